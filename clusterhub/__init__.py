@@ -1,0 +1,1 @@
+"""ClusterHub: is this GPU cluster fit for a long run?"""

@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real program output, which belongs to other people and so lives outside the project."""
+    folder = os.environ.get("CLUSTERHUB_CORPUS")
+    if not folder:
+        pytest.skip("CLUSTERHUB_CORPUS does not name the corpus folder")
+    return Path(folder).resolve()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CLUSTERHUB_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, and CLUSTERHUB_NO_SKIPS is set: {report.longrepr}"
+    return report
