@@ -1,0 +1,91 @@
+"""What an admin can say about a cluster's scheduler. Every field is optional."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+# No value can start with a dash, so none can become an option.
+_SLURM_NAMES = r"^\w[\w.,@+-]{0,199}$"
+_DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
+_DNS_NAME = r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"
+_NO_SPACES = r"^[\w\[][\w.:@/\[\]+-]{0,299}$"
+_PATH = r"^[\w~/][^\x00-\x1f]{0,499}$"
+
+
+class SchedulerSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True, regex_engine="python-re")
+
+    queue_wait_seconds: int = Field(
+        600,
+        ge=1,
+        le=86_400,
+        title="Queue wait limit (s)",
+        description="How long a run waits for the scheduler to grant its nodes. It does not count against max_seconds.",
+    )
+    slurm_login_host: str | None = Field(
+        None,
+        pattern=_NO_SPACES,
+        title="Slurm login node",
+        description="[user@]host[:port] on which Slurm's commands run. Default: the first node that answers.",
+    )
+    slurm_partition: str | None = Field(
+        None,
+        pattern=_SLURM_NAMES,
+        title="Slurm partition",
+        description="Partition for allocations. Default: one that is up and has all the nodes, Slurm's default first.",
+    )
+    slurm_account: str | None = Field(
+        None, pattern=_SLURM_NAMES, title="Slurm account", description="Account that allocations are charged to."
+    )
+    slurm_qos: str | None = Field(
+        None, pattern=_SLURM_NAMES, title="Slurm QOS", description="Quality of service for allocations."
+    )
+    slurm_reservation: str | None = Field(
+        None,
+        pattern=_SLURM_NAMES,
+        title="Slurm reservation",
+        description="Reservation for allocations. Its nodes count as free; those of any other do not.",
+    )
+    slurm_mpi: str | None = Field(
+        None,
+        pattern=_SLURM_NAMES,
+        title="srun --mpi",
+        description="MPI plug-in with which srun starts nccl-tests. Default: pmix if Slurm lists it, else pmi2.",
+    )
+    kubernetes_namespace: str | None = Field(
+        None,
+        pattern=_DNS_LABEL,
+        title="Kubernetes namespace",
+        description="Namespace of the placeholder pods that hold GPUs during a run. Default: default.",
+    )
+    kubernetes_image: str | None = Field(
+        None,
+        pattern=_NO_SPACES,
+        title="Placeholder image",
+        description="Image of the placeholder pods; it must have `sleep`. Default: busybox:1.37.",
+    )
+    kubernetes_priority_class: str | None = Field(
+        None,
+        pattern=_DNS_NAME,
+        title="Placeholder priority class",
+        description="Priority class of the placeholder pods. Default: the cluster's own default.",
+    )
+    ray_address: str | None = Field(
+        None,
+        pattern=_NO_SPACES,
+        title="Ray address",
+        description="host:port of Ray's head, as the nodes see it. Default: the address that the nodes' Ray uses.",
+    )
+    ray_python: str | None = Field(
+        None,
+        pattern=_PATH,
+        title="Python with Ray",
+        description="Path on the nodes of a Python that imports ray. Default: the one that the nodes' Ray runs on.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value is not None and str(value).strip()}
