@@ -1,0 +1,1 @@
+"""Why Kueue is not admitting a workload, worked out from Kubernetes objects held in memory."""
