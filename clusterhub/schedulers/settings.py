@@ -70,6 +70,13 @@ class SchedulerSettings(BaseModel):
         title="Placeholder priority class",
         description="Priority class of the placeholder pods. Default: the cluster's own default.",
     )
+    kubernetes_tolerations: str | None = Field(
+        None,
+        pattern=r"^\w[\w./, -]{0,999}$",
+        title="Tolerated taints",
+        description="Keys of the taints, separated by commas, that do not keep ClusterHub off a node. "
+        "nvidia.com/gpu and the clouds' own GPU and spot taints are always tolerated.",
+    )
     ray_address: str | None = Field(
         None,
         pattern=_NO_SPACES,
