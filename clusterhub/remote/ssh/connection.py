@@ -1,0 +1,163 @@
+"""One logged-in SSH connection."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from weakref import WeakSet
+
+import paramiko
+from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED, cMSG_CHANNEL_REQUEST, cMSG_GLOBAL_REQUEST
+
+from clusterhub.remote.ssh.errors import SshError
+from clusterhub.remote.ssh.identities import identities
+from clusterhub.remote.ssh.route import Route
+from clusterhub.remote.ssh.target import Target
+from clusterhub.remote.ssh.trust import Trust
+from clusterhub.remote.ssh.wire import Wire
+
+IDLE_SECONDS = 300.0
+WINDOW_BYTES = 512 * 1024
+"""How much a command can print before it has to wait for the hub to read."""
+BROKEN = (paramiko.SSHException, OSError, EOFError)
+
+_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com", "aes128-ctr", "aes192-ctr", "aes256-ctr")
+_MACS = ("hmac-sha2-256-etm@openssh.com", "hmac-sha2-512-etm@openssh.com", "hmac-sha2-256", "hmac-sha2-512")
+
+# paramiko logs a traceback for each failure, and each reaches the caller as an SshError anyway.
+_LOG = logging.getLogger(f"{__name__}.paramiko")
+_LOG.setLevel(logging.CRITICAL)
+
+
+class _Transport(paramiko.Transport):
+    preferred_ciphers = _CIPHERS
+    preferred_macs = _MACS
+    preferred_keys: Sequence[str] = ()
+
+
+class Connection:
+    def __init__(self, target: Target, route: Route, wire: Wire, via: "Connection | None", timeout: float) -> None:
+        self.target = target
+        self.via = via
+        self._wire = wire
+        self._channels: WeakSet[paramiko.Channel] = WeakSet()
+        self._lock = threading.Lock()
+        self._used_at = time.monotonic()
+        self._transport = _Transport(wire, default_window_size=WINDOW_BYTES)  # type: ignore[arg-type]
+        self._transport.set_log_channel(_LOG.name)
+        try:
+            trust = Trust(target, route)
+            wire.deadline = time.monotonic() + timeout
+            self.host_key = trust.check(self._exchange_keys(trust, timeout))
+            self._log_in(route, timeout)
+        except BaseException:
+            self.close()
+            raise
+        wire.deadline, wire.on_silence = math.inf, self._ping_or_retire
+
+    @property
+    def alive(self) -> bool:
+        return self._transport.is_active() and not self._wire.closed
+
+    @property
+    def timed_out(self) -> bool:
+        return self._wire.timed_out
+
+    def execute(self, command: str, timeout: float) -> paramiko.Channel:
+        """Starts a command. After `ssh_dropped` it was certainly not sent, so it is safe to send elsewhere."""
+        self._wire.deadline = time.monotonic() + timeout
+        channel = None
+        try:
+            channel = self._track(self._transport.open_session())
+            channel.exec_command(command)
+        except BROKEN as error:
+            alive = self.alive
+            self.close()
+            if alive and (channel or isinstance(error, paramiko.ChannelException)):
+                raise SshError("ssh_session_denied", self.target) from error
+            raise (self.lost() if channel and not self.timed_out else self._cut_short(timeout)) from error
+        self._wire.deadline = math.inf
+        return channel
+
+    def tunnel(self, target: Target, route: Route, timeout: float) -> Wire:
+        """A stream from this machine to another. sshd's MaxSessions does not count these."""
+        deadline, origin = time.monotonic() + timeout, ("127.0.0.1", 0)
+        try:
+            channel = self._transport.open_channel("direct-tcpip", (route.host, route.port), origin, timeout=timeout)
+        except BROKEN as error:
+            if not self.alive:
+                raise self._cut_short(timeout) from error
+            if time.monotonic() >= deadline:
+                raise SshError("ssh_timed_out", target, f"{timeout:g}") from error
+            if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+                raise SshError("ssh_forwarding_denied", self.target, target) from error
+            raise SshError("ssh_no_route", target, f"the jump host {self.target} could not connect to it") from error
+        return Wire(self._track(channel))
+
+    def terminate(self, channel: paramiko.Channel) -> None:
+        """Sends SIGTERM to a command's process group, which OpenSSH can do and paramiko has no call for."""
+        self._send(cMSG_CHANNEL_REQUEST, channel.remote_chanid, "signal", False, "TERM")
+
+    def lost(self) -> SshError:
+        return self.via.lost() if self.via and not self.via.alive else SshError("ssh_connection_lost", self.target)
+
+    def close(self) -> None:
+        self._wire.close()  # paramiko's thread then closes the channels and ends.
+
+    def _exchange_keys(self, trust: Trust, timeout: float) -> paramiko.PKey:
+        self._transport.preferred_keys = trust.algorithms()
+        self._transport.banner_timeout = self._transport.handshake_timeout = (
+            timeout + 5
+        )  # The wire's deadline is first.
+        try:
+            self._transport.start_client()
+            return self._transport.get_remote_server_key()
+        except Exception as error:  # paramiko passes on whatever a malformed packet made it raise.
+            # An overloaded sshd says no more than "Exceeded MaxStartups" before it hangs up.
+            if self.timed_out or isinstance(error, EOFError | OSError) or (self._wire.received < 32 and not self.alive):
+                raise self._cut_short(timeout) from error
+            raise SshError("ssh_protocol", self.target, error) from error
+
+    def _log_in(self, route: Route, timeout: float) -> None:
+        denials = 0
+        for key in identities(self.target, route):
+            with suppress(*BROKEN):
+                self._transport.auth_publickey(route.user, key)
+            if self._transport.is_authenticated():
+                return
+            if not self.alive:
+                if self.timed_out or not denials:  # After denials, hanging up is how sshd says "enough".
+                    raise self._cut_short(timeout)
+                break
+            denials += 1
+        raise SshError("ssh_login_denied", self.target, route.user)
+
+    def _cut_short(self, timeout: float) -> SshError:
+        if self.timed_out:
+            return SshError("ssh_timed_out", self.target, f"{timeout:g}")
+        return SshError("ssh_dropped", self.target)
+
+    def _track(self, channel: paramiko.Channel) -> paramiko.Channel:
+        with self._lock:
+            self._channels.add(channel)
+            self._used_at = time.monotonic()
+        return channel
+
+    def _ping_or_retire(self) -> None:
+        with self._lock:
+            if not all(channel.closed for channel in self._channels):
+                self._used_at = time.monotonic()
+        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            self.close()
+        else:
+            self._send(cMSG_GLOBAL_REQUEST, "keepalive@openssh.com", True)
+
+    def _send(self, kind: bytes, *fields: object) -> None:
+        message = paramiko.Message()
+        message.add_byte(kind)
+        message.add(*fields)
+        if self._transport.clear_to_send.is_set():  # Nothing else may be sent during a key exchange.
+            with suppress(*BROKEN):
+                self._transport.packetizer.send_message(message)

@@ -1,0 +1,166 @@
+"""A running command, and reading many of them from one thread."""
+
+import codecs
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+import paramiko
+
+from clusterhub.remote.ssh.connection import BROKEN, WINDOW_BYTES, Connection
+from clusterhub.remote.ssh.errors import SshError
+from clusterhub.remote.ssh.pool import POOL
+
+START_MARK = "clusterhub-output-follows"
+"""Echoed before each command, to tell its output from what a shell profile printed."""
+KILLED = 255
+"""The exit status of a command that a signal ended, as with OpenSSH's client."""
+_MAX_PREAMBLE = 8192
+
+
+class Output(NamedTuple):
+    """What a process has printed since it was last read. Exactly one Output of each process has `ended` set."""
+
+    process: "Process"
+    stdout: str
+    stderr: str
+    ended: bool
+
+
+class _Bell:
+    """What paramiko's buffers take for an event. Channel.fileno() would cost two file descriptors for each process."""
+
+    def __init__(self) -> None:
+        self.rung = True
+        self.listener = threading.Event()
+
+    def set(self) -> None:
+        self.rung = True
+        self.listener.set()
+
+    def clear(self) -> None:
+        """One buffer being empty says nothing of the other."""
+
+
+class Process:
+    """Once it has ended, it has an `exit_status`, or an `error` if the connection was lost, or neither if closed."""
+
+    def __init__(self, connection: Connection, channel: paramiko.Channel) -> None:
+        self.target = connection.target
+        self.host_key = connection.host_key
+        self.jump_host_key = connection.via.host_key if connection.via else None
+        self.exit_status: int | None = None
+        self.error: SshError | None = None
+        self.ended = False
+        self._connection = connection
+        self._channel = channel
+        self._ending = threading.Lock()
+        self._preamble: str | None = ""
+        self._stdout, self._stderr = (codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2))
+        self._bell = _Bell()
+        channel.settimeout(0)
+        for buffer in (channel.in_buffer, channel.in_stderr_buffer):
+            buffer.set_event(self._bell)  # type: ignore[arg-type]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def write(self, data: bytes, timeout: float = 60) -> None:
+        """Writing to a command that has ended is no error: reading tells how it ended."""
+        deadline = time.monotonic() + timeout
+        while data := self.offer(data):
+            if time.monotonic() > deadline:
+                raise SshError("ssh_command_timed_out", self.target, f"{timeout:g}")
+            time.sleep(0.01)
+
+    def offer(self, data: bytes) -> bytes:
+        """Writes what the command has room for, and returns the rest."""
+        sent = 0
+        try:
+            while sent < len(data):
+                sent += self._channel.send(data[sent : sent + 32768]) or len(data)
+        except TimeoutError:
+            return data[sent:]
+        except BROKEN:
+            pass
+        return b""
+
+    def close_stdin(self) -> None:
+        with suppress(*BROKEN):
+            self._channel.shutdown_write()
+
+    def read(self, timeout: float = 0) -> Output:
+        """New output, waiting up to `timeout` seconds for some."""
+        return next(iter(read_many([self], timeout)), Output(self, "", "", False))
+
+    def terminate(self) -> None:
+        """Sends SIGTERM to the command's process group."""
+        if not self._channel.closed:
+            self._connection.terminate(self._channel)
+
+    def close(self) -> None:
+        """Hangs up, unless the command has ended. It sees the end of its input, and gets no signal."""
+        if self._ending.acquire(blocking=False):
+            self.ended = True
+            self._connection.close()
+
+    def _collect(self) -> Output | None:
+        if self.ended or not self._bell.rung:
+            return None
+        self._bell.rung = False
+        channel = self._channel
+        over = channel.closed  # Read first: nothing arrives after it, so the buffers then hold all that is left.
+        out = err = b""
+        with suppress(*BROKEN):
+            out = channel.recv(WINDOW_BYTES) if channel.recv_ready() else b""
+            err = channel.recv_stderr(WINDOW_BYTES) if channel.recv_stderr_ready() else b""
+        if channel.recv_ready() or channel.recv_stderr_ready():
+            self._bell.set()
+            over = False
+        stdout, stderr = self._after_mark(self._stdout.decode(out, over), over), self._stderr.decode(err, over)
+        if over:
+            self._finish()
+        return Output(self, stdout, stderr, over) if stdout or stderr or over else None
+
+    def _after_mark(self, text: str, over: bool) -> str:
+        if self._preamble is None:
+            return text
+        before, mark, after = (self._preamble + text).partition(START_MARK + "\n")
+        self._preamble = None if mark else before[-_MAX_PREAMBLE:]
+        # With no mark the command never ran, and what was printed in its place says why.
+        return (self._preamble or "") if over and not mark else after
+
+    def _finish(self) -> None:
+        if not self._ending.acquire(blocking=False):
+            return
+        if self._channel.exit_status >= 0:
+            self.exit_status = self._channel.exit_status
+        elif self._channel.eof_received and self._connection.alive:
+            self.exit_status = KILLED
+        else:
+            self.error = self._connection.lost()
+        self.ended = True
+        if self.error:
+            self._connection.close()
+        else:
+            POOL.give_back(self._connection)
+
+
+def read_many(processes: Collection[Process], timeout: float) -> list[Output]:
+    """The new output of each process that has any, waiting up to `timeout` seconds for the first."""
+    deadline = time.monotonic() + timeout
+    news = threading.Event()
+    for process in processes:
+        process._bell.listener = news
+    while True:
+        outputs = [output for process in processes if (output := process._collect())]
+        if outputs or all(process.ended for process in processes) or not news.wait(deadline - time.monotonic()):
+            return outputs
+        news.clear()
+        if time.monotonic() > deadline:  # A profile that prints without end rings the bell and yields no output.
+            return []
