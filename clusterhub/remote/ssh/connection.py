@@ -121,8 +121,7 @@ class Connection:
             raise SshError("ssh_protocol", self.target, error) from error
 
     def _log_in(self, route: Route, timeout: float) -> None:
-        denials = 0
-        for key in identities(self.target, route):
+        for denials, key in enumerate(identities(self.target, route)):
             with suppress(*BROKEN):
                 self._transport.auth_publickey(route.user, key)
             if self._transport.is_authenticated():
@@ -131,7 +130,6 @@ class Connection:
                 if self.timed_out or not denials:  # After denials, hanging up is how sshd says "enough".
                     raise self._cut_short(timeout)
                 break
-            denials += 1
         raise SshError("ssh_login_denied", self.target, route.user)
 
     def _cut_short(self, timeout: float) -> SshError:
