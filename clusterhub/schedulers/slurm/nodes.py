@@ -21,6 +21,7 @@ _MARKS = {
     "^": "REBOOT_ISSUED",
     "-": "PLANNED",
 }
+_EVIDENCE = ("NodeName", "State", "Gres", "GresUsed", "AllocTRES", "ReservationName", "Reason")
 _SIGNATURE = re.compile(r"\[[^\[\]]*@[0-9][^\[\]]*\]$")
 
 
@@ -40,6 +41,7 @@ class SlurmNode:
     """In Slurm's device order; None where it gives only a count."""
     cpus_free: int | None
     memory_free_mib: int | None
+    evidence: str
 
     @property
     def gpus_total(self) -> int:
@@ -68,6 +70,7 @@ def _node(fields: dict[str, str]) -> SlurmNode:
         held_indices=indices,
         cpus_free=_left(fields.get("CPUEfctv") or fields.get("CPUTot"), fields.get("CPUAlloc")),
         memory_free_mib=_left(fields.get("RealMemory"), fields.get("AllocMem"), fields.get("MemSpecLimit", "0")),
+        evidence=" ".join(f"{key}={fields[key]}" for key in _EVIDENCE if key in fields)[:1000],
     )
 
 

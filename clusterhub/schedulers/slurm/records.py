@@ -29,7 +29,7 @@ def _fields(record: str) -> dict[str, str]:
         if not in_free_text or match[1] in _AFTER_FREE_TEXT:
             keys.setdefault(match[1], match)
             in_free_text |= match[1] in _FREE_TEXT
-    ends = [match.start() for match in keys.values()][1:] + [len(record)]
+    ends = [*(match.start() for match in keys.values()), len(record)][1:]
     values = {key: record[match.end() : end].strip() for (key, match), end in zip(keys.items(), ends, strict=False)}
     return {key: value for key, value in values.items() if value not in _UNSET}
 
