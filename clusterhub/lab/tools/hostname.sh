@@ -1,0 +1,3 @@
+#!/bin/sh
+. "$SYSROOT/lab/traits"
+echo "$name"
