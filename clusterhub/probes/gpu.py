@@ -82,4 +82,5 @@ class Gpu(BaseModel):
     fabric_status: str | None = Field(None, description="Outcome of that registration.")
     fabric_clique: str | None = Field(None, description="Its multi-node NVLink domain, as cluster UUID/clique.")
     nvlink: NvLink | None = Field(None, description="Its NVLinks.")
+    nearest_ports: list[str] = Field([], description="The RDMA ports closest to it in the PCI tree, if that shows.")
     schedulability: Schedulability = Field(default_factory=Schedulability, description="Can it take work now?")

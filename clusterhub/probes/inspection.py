@@ -1,5 +1,6 @@
 """One reading of a node. None always means "not known", never zero."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Literal
 
@@ -127,6 +128,29 @@ class Inspection(BaseModel):
     def rdma_ports(self) -> list[Port]:
         """The active ones."""
         return [port for port in self.ports if port.active and port.kind != "ethernet"]
+
+    @property
+    def rails(self) -> list[Port]:
+        """The active RDMA ports that carry the GPUs' traffic, as against storage and management ports."""
+        beside_gpus = {name for gpu in self.gpus for name in gpu.nearest_ports}
+        ports = [port for port in self.rdma_ports if port.name in beside_gpus] or self.rdma_ports
+        # The commonest kind and rate tells which family is the compute fabric. A slow member is still one of it.
+        families = Counter((port.kind, port.rate_gbit_s or 0) for port in ports)
+        if not families:
+            return []
+        kind, rate = max(families, key=lambda family: (families[family] * family[1], family[1]))
+        same_kind = [port for port in ports if port.kind == kind]
+        typical = [port for port in same_kind if (port.rate_gbit_s or 0) >= rate]
+        slower = sorted((port for port in same_kind if port not in typical), key=lambda port: -(port.rate_gbit_s or 0))
+        # Rails come in powers of two, so seven fast ports beside a slower one are eight rails.
+        full_set = 1 << (len(typical) - 1).bit_length()
+        chosen = typical + slower[: full_set - len(typical)]
+        return [port for port in same_kind if port in chosen]
+
+    def ports_near(self, gpu_index: int) -> list[Port]:
+        """The RDMA ports, up or down, that a GPU would send through. Empty where the PCI tree does not tell."""
+        names = [name for gpu in self.gpus if gpu.index == gpu_index for name in gpu.nearest_ports]
+        return [port for port in self.ports if port.name in names]
 
     def on_bus(self, kind: Literal["gpu", "nvswitch", "rdma"]) -> list[PciDevice]:
         """Devices of one kind, without those that are handed to virtual machines."""

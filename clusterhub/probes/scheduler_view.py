@@ -10,6 +10,7 @@ class SchedulerView(BaseModel):
     error: str | None = Field(None, description="Why it could not be asked, or why its answer settles nothing.")
     node_name: str | None = Field(None, description="The scheduler's name for the node.")
     state: str | None = Field(None, description="The node's state in the scheduler's own words.")
+    responding: bool | None = Field(None, description="Whether the node answers the scheduler, if that is known.")
     unavailable: str | None = Field(None, description="Why it starts no work there: drained, cordoned, down...")
     gpus_total: int | None = Field(None, description="GPUs or MIG slices that it manages on the node.")
     gpus_held: int | None = Field(None, description="How many of those it has given out. Null if it does not say.")

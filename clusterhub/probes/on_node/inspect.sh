@@ -8,7 +8,7 @@ read_files() {
     section files
     set -- proc/cpuinfo proc/meminfo proc/loadavg proc/uptime proc/net/route proc/self/cgroup etc/os-release \
         proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/driver/nvidia/version sys/devices/system/cpu/online \
-        sys/class/infiniband/*/fw_ver sys/class/infiniband/*/device/uevent
+        sys/class/infiniband/*/fw_ver
     for port in sys/class/infiniband/*/ports/*; do
         set -- "$@" "$port/state" "$port/phys_state" "$port/rate" "$port/link_layer" \
             "$port/counters/link_downed" "$port/counters/symbol_error" "$port/counters/port_rcv_errors"
@@ -29,6 +29,13 @@ read_files() {
 
     section pci
     grep -shE -B 2 -A 2 '^PCI_ID=(10DE:|15B3:|1D0F:EFA)' sys/bus/pci/devices/*/uevent
+
+    section pci_paths
+    root=$PWD
+    for path in sys/class/infiniband/*/device sys/bus/pci/drivers/nvidia/*:*; do
+        cd -P "$root/$path" 2>/dev/null && echo "$path ${PWD#*/sys/devices/}"
+    done
+    cd "$root" || exit
 
     section login
     printf 'memlock='
@@ -107,7 +114,7 @@ read_gpus() {
 }
 
 main() {
-    export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin:/usr/local/nvidia/bin"
+    export LC_ALL=C PATH="$PATH:$SYSROOT/usr/sbin:$SYSROOT/sbin:$SYSROOT/usr/local/nvidia/bin"
     cd "$SYSROOT/" || exit
     read_files
     read_processes
