@@ -43,6 +43,7 @@ class Machine:
     flapped_rails: tuple[int, ...] = ()  # One loss of link for each time that the index appears.
 
     # These show only under load, so only a measurement finds them.
+    overheating_gpus: tuple[int, ...] = ()  # Each launch adds to their time in thermal slowdown.
     network_speed: float = 1.0
     nvlink_speed: float = 1.0
     switch: int = 0  # Traffic between two switches runs at half speed.

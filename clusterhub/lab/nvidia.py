@@ -54,7 +54,9 @@ def _gpu(machine: Machine, gpu: int) -> dict[str, Any]:
         "hw_power_brake_slowdown": False,
         "sw_thermal_slowdown": False,
     }
-    slowdown_us = {"sw_therm_slowdown": 0, "hw_therm_slowdown": 41_000_000 if hot else 0, "hw_power_brake": 0}
+    # The simulated nvidia-smi fills in how many launches the node has had.
+    throttled = "@launches@000000" if gpu in machine.overheating_gpus else 0
+    slowdown_us = {"sw_therm_slowdown": throttled, "hw_therm_slowdown": 41_000_000 if hot else 0, "hw_power_brake": 0}
     ecc = {
         "sram_correctable": 0,
         "sram_uncorrectable_parity": 0,

@@ -34,6 +34,7 @@ SLOW_RAIL = Scenario.of("slow-rail", "gpu-[31-36]").but("gpu-35", weak_rails=(3,
 TWO_SWITCHES = Scenario.of("two-switches", "gpu-[41-48]").but("gpu-[45-48]", switch=1)
 SOCKET_FALLBACK = Scenario.of("socket-fallback", "gpu-[51-52]", failure="socket_fallback")
 LAUNCH_FAILURE = Scenario.of("launch-failure", "gpu-[61-62]").but("gpu-62", failure="memlock")
+OVERHEATING = Scenario.of("overheats-under-load", "gpu-[81-82]").but("gpu-82", overheating_gpus=(4,))
 MIXED = (
     Scenario.of("busy-and-faulty", "gpu-[71-78]")
     .but("gpu-71", busy_gpus=(0, 1, 2, 3, 4, 5, 6, 7))
@@ -44,7 +45,7 @@ MIXED = (
     .but("gpu-76", half_rate_rails=(6,))
     .but("gpu-77", xids=((2, 13),))  # An application's own error, which must raise no alarm.
 )
-DEMO = (HEALTHY, SLOW_NODE, SLOW_LINK, SLOW_RAIL, TWO_SWITCHES, SOCKET_FALLBACK, LAUNCH_FAILURE, MIXED)
+DEMO = (HEALTHY, SLOW_NODE, SLOW_LINK, SLOW_RAIL, TWO_SWITCHES, SOCKET_FALLBACK, LAUNCH_FAILURE, MIXED, OVERHEATING)
 
 
 def large(nodes: int = 512) -> Scenario:

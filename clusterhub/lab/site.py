@@ -50,11 +50,12 @@ class Site:
             for part in ("lab", "home", "proc/sys/kernel"):
                 (root / part).mkdir(parents=True)
             self.root(self.addresses[machine.name]).symlink_to(machine.name)
+            (root / "lab/launches").touch()
             (root / "opt").symlink_to(self.folder / "shared/opt")
             (root / "proc/sys/kernel/hostname").write_text(f"{machine.name}\n")
-        _link(root / "sys", self._shared(sysroot.sys(machine)))
-        _link(root / "etc", self._shared(sysroot.etc(machine)))
-        proc = self._shared(sysroot.proc(machine))
+        _link(root / "sys", self._shared(sysroot.sys(machine), "sys"))
+        _link(root / "etc", self._shared(sysroot.etc(machine), "etc"))
+        proc = self._shared(sysroot.proc(machine), "proc")
         for entry in (*(name for name in os.listdir(proc) if name != "sys"), "sys/kernel/osrelease"):  # noqa: PTH208
             _link(root / "proc" / entry, proc / entry)
         for name, text in self._answers(machine).items():
@@ -92,6 +93,7 @@ class Site:
             "failure": machine.failure,
             "gpus": machine.gpus,
             "busy": len(machine.busy_gpus),
+            "overheats": len(machine.overheating_gpus),
             "nvlink": machine.nvlink_speed,
             "ethernet": machine.ethernet_gbit / 8 * machine.network_speed,
             "rails": ",".join(str(machine.rail_gb_s(rail)) for rail in range(machine.rails)),
@@ -107,12 +109,15 @@ class Site:
             "kernel.log": nvidia.kernel_log(machine),
         }
 
-    def _shared(self, files: dict[str, str]) -> Path:
-        tree = self.folder / "shared" / hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+    def _shared(self, files: sysroot.Tree, name: str) -> Path:
+        tree = self.folder / "shared" / hashlib.sha256(repr(files).encode()).hexdigest()[:16] / name
         if not tree.exists():
-            for path, text in files.items():
+            for path, content in files.items():
                 (tree / path).parent.mkdir(parents=True, exist_ok=True)
-                (tree / path).write_text(f"{text}\n")
+                if isinstance(content, str):
+                    (tree / path).write_text(f"{content}\n")
+                else:
+                    (tree / path).symlink_to(tree / content)
         return tree
 
 

@@ -1,13 +1,17 @@
 """The files of a simulated node that are not about its identity, so that equal nodes can share them."""
 
+from pathlib import PurePath
+
 from clusterhub.lab.machine import Machine
+
+Tree = dict[str, str | PurePath]  # By path: the text of a file, or the target of a link within the tree.
 
 UPTIME_SECONDS = 604_800
 COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "alltoall", "broadcast", "sendrecv")
 _CPU = "processor\t: {}\nvendor_id\t: GenuineIntel\nmodel name\t: Intel(R) Xeon(R) Platinum 8480C\ncpu cores\t: 56\n\n"
 
 
-def proc(machine: Machine) -> dict[str, str]:
+def proc(machine: Machine) -> Tree:
     memlock = "65536" if machine.failure == "memlock" else "unlimited"
     return {
         "cpuinfo": "".join(_CPU.format(cpu) for cpu in range(224)),
@@ -26,33 +30,39 @@ def proc(machine: Machine) -> dict[str, str]:
     }
 
 
-def sys(machine: Machine) -> dict[str, str]:
-    files = {"devices/system/cpu/online": "0-223"}
-    ethernet = {
+def sys(machine: Machine) -> Tree:
+    files: Tree = {"devices/system/cpu/online": "0-223"}
+
+    def add_device(bridge: int, bus: int, driver: str, pci_class: str, pci_id: str) -> PurePath:
+        slot = f"0000:{bus:02x}:00.0"
+        device = PurePath(f"devices/pci0000:{bridge:02x}/0000:{bridge:02x}:01.0/{slot}")
+        ids = f"PCI_CLASS={pci_class}\nPCI_ID={pci_id}\nPCI_SUBSYS_ID={pci_id}\nPCI_SLOT_NAME={slot}"
+        files[f"{device}/uevent"] = f"DRIVER={driver}\n{ids}"
+        files[f"bus/pci/devices/{slot}"] = files[f"bus/pci/drivers/{driver}/{slot}"] = device
+        return device
+
+    ethernet: Tree = {
         "operstate": "up",
         "speed": str(machine.ethernet_gbit * 1000),
         "mtu": "9000",
         "statistics/rx_errors": "0",
         "statistics/tx_errors": "0",
-        "device/uevent": _uevent("ice", "20000", "8086:1592", 0x01),
+        "device": add_device(0, 1, "ice", "20000", "8086:1592"),
     }
     files |= {f"class/net/eth0/{path}": text for path, text in ethernet.items()}
-    for gpu in range(machine.gpus):
-        bus = machine.bus(gpu)
-        files[f"bus/pci/devices/0000:{bus:02x}:00.0/uevent"] = _uevent("nvidia", "30200", "10DE:2330", bus)
-    for rail in range(machine.rails):
-        bus = machine.bus(rail) + 1
-        uevent = _uevent("mlx5_core", "20700", "15B3:1021", bus)
-        files[f"bus/pci/devices/0000:{bus:02x}:00.0/uevent"] = uevent
-        adapter = {"fw_ver": "28.43.2026", "device/uevent": uevent}
-        adapter |= {f"ports/1/{path}": text for path, text in _port(machine, rail).items()}
-        files |= {f"class/infiniband/mlx5_{rail}/{path}": text for path, text in adapter.items()}
+    for bus in map(machine.bus, range(machine.gpus)):
+        add_device(bus - 1, bus, "nvidia", "30200", "10DE:2330")
+    for rail in range(machine.rails):  # Each shares a PCI bridge with its GPU.
+        bus, adapter = machine.bus(rail), f"class/infiniband/mlx5_{rail}"
+        files[f"{adapter}/device"] = add_device(bus - 1, bus + 1, "mlx5_core", "20700", "15B3:1021")
+        files[f"{adapter}/fw_ver"] = "28.43.2026"
+        files |= {f"{adapter}/ports/1/{path}": text for path, text in _port(machine, rail).items()}
     if machine.rails and machine.failure != "no_gpudirect":
         files["module/nvidia_peermem/initstate"] = "live"
     return files
 
 
-def etc(machine: Machine) -> dict[str, str]:
+def etc(machine: Machine) -> Tree:
     # A setting that a vendor left behind, and that names adapters which these nodes do not have.
     stale = "export NCCL_IB_HCA=mlx4" if machine.failure == "socket_fallback" else ""
     return {
@@ -72,8 +82,3 @@ def _port(machine: Machine, rail: int) -> dict[str, str]:
         "counters/symbol_error": "18204" if weak else "0",
         "counters/port_rcv_errors": "3117" if weak else "0",
     }
-
-
-def _uevent(driver: str, pci_class: str, pci_id: str, bus: int) -> str:
-    slot = f"0000:{bus:02x}:00.0"
-    return f"DRIVER={driver}\nPCI_CLASS={pci_class}\nPCI_ID={pci_id}\nPCI_SUBSYS_ID={pci_id}\nPCI_SLOT_NAME={slot}"

@@ -87,7 +87,9 @@ lab = Lab(Scenario.of("one", "a"), folder=pathlib.Path({str(tmp_path / "lab")!r}
 print(Shell(lab.target("a")).run("setsid sleep 300 >/dev/null 2>&1 & echo $!", timeout=60).stdout, end="", flush=True)
 time.sleep(300)
 """
-    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as hub:
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]
+    ) as hub:
         others = [psutil.Process(int(hub.stdout.readline())), *psutil.Process(hub.pid).children()]
         hub.kill()
     assert len(others) == 2

@@ -14,6 +14,7 @@ function read_traits(    i, file, line, pair, trait, rates, r) {
         close(file)
         name[i] = trait["name"]; gpus[i] = trait["gpus"] + 0; leaf[i] = trait["leaf"]; pace = trait["pace"] + 0
         nvlink[i] = trait["nvlink"] + 0; ethernet[i] = trait["ethernet"] + 0; spine[i] = trait["spine"] + 0
+        overheats[i] = trait["overheats"] + 0
         rails[i] = split(trait["rails"], rates, ",")
         for (r = 0; r < rails[i]; r++) rail[i, r] = rates[r + 1] + 0
         failing[trait["up"] == 0 ? "down" : trait["busy"] > 0 ? "busy" : trait["failure"]] = i
@@ -144,6 +145,7 @@ BEGIN {
     per_node = processes / nodes * per_process
     by_rail = toupper(ENVIRON["NCCL_TESTS_SPLIT"]) ~ /^(MOD 8|AND 0X7)$/ || ENVIRON["NCCL_TESTS_SPLIT_MASK"] ~ /^(0x)?7$/
     read_traits()
+    for (k = 1; k <= nodes; k++) if (overheats[k]) print pid >> (ENVIRON["SYSROOT"] "/../" host[k] "/lab/launches")
     if (!("no_mpi" in failing)) processes = 1
     else { nodes = 1; per_node = per_process }  # Every process believes that it is alone.
     while (processes-- > 0) sweep()
