@@ -78,8 +78,8 @@ class Server:
         variables = {"HOME": home, "PATH": f"{home}/bin:{SYSTEM_PATH}", **(environment or {})}
         self.add_profile(f"export PATH={variables['PATH']}")  # /etc/profile sets its own.
         lines = [
-            f"HostKey {self.folder}/host_key",
             *options,
+            f"HostKey {self.folder}/host_key",
             f"AuthorizedKeysFile {self.folder}/authorized_keys",
             "SetEnv " + " ".join(f'"{name}={value}"' for name, value in variables.items()),
             "StrictModes no",
@@ -124,3 +124,6 @@ class Sshd(Server):
 
     def logins(self):
         return self.log.read_text().count("Accepted publickey")
+
+    def connections(self):
+        return len(psutil.Process(self._process.pid).children())

@@ -9,7 +9,7 @@ from contextlib import suppress
 from weakref import WeakSet
 
 import paramiko
-from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED, cMSG_CHANNEL_REQUEST, cMSG_GLOBAL_REQUEST
+from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED, cMSG_GLOBAL_REQUEST
 
 from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.identities import identities
@@ -25,6 +25,7 @@ BROKEN = (paramiko.SSHException, OSError, EOFError)
 
 _CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com", "aes128-ctr", "aes192-ctr", "aes256-ctr")
 _MACS = ("hmac-sha2-256-etm@openssh.com", "hmac-sha2-512-etm@openssh.com", "hmac-sha2-256", "hmac-sha2-512")
+_BUSY = (b"Exceeded MaxStartups", b"Not allowed at this time")  # What sshd says before it turns a client away.
 
 # paramiko logs a traceback for each failure, and each reaches the caller as an SshError anyway.
 _LOG = logging.getLogger(f"{__name__}.paramiko")
@@ -96,10 +97,6 @@ class Connection:
             raise SshError("ssh_no_route", target, f"the jump host {self.target} could not connect to it") from error
         return Wire(self._track(channel))
 
-    def terminate(self, channel: paramiko.Channel) -> None:
-        """Sends SIGTERM to a command's process group, which OpenSSH can do and paramiko has no call for."""
-        self._send(cMSG_CHANNEL_REQUEST, channel.remote_chanid, "signal", False, "TERM")
-
     def lost(self) -> SshError:
         return self.via.lost() if self.via and not self.via.alive else SshError("ssh_connection_lost", self.target)
 
@@ -115,10 +112,11 @@ class Connection:
             self._transport.start_client()
             return self._transport.get_remote_server_key()
         except Exception as error:  # paramiko passes on whatever a malformed packet made it raise.
-            # An overloaded sshd says no more than "Exceeded MaxStartups" before it hangs up.
-            if self.timed_out or isinstance(error, EOFError | OSError) or (self._wire.received < 32 and not self.alive):
+            greeting = self._wire.greeting
+            if self.timed_out or isinstance(error, EOFError | OSError) or not greeting or greeting.startswith(_BUSY):
                 raise self._cut_short(timeout) from error
-            raise SshError("ssh_protocol", self.target, error) from error
+            reason = error if self._transport.remote_version else "what answers there is not an SSH server"
+            raise SshError("ssh_protocol", self.target, reason) from error
 
     def _log_in(self, route: Route, timeout: float) -> None:
         for denials, key in enumerate(identities(self.target, route)):
@@ -149,13 +147,8 @@ class Connection:
                 self._used_at = time.monotonic()
         if time.monotonic() - self._used_at > IDLE_SECONDS:
             self.close()
-        else:
-            self._send(cMSG_GLOBAL_REQUEST, "keepalive@openssh.com", True)
-
-    def _send(self, kind: bytes, *fields: object) -> None:
-        message = paramiko.Message()
-        message.add_byte(kind)
-        message.add(*fields)
-        if self._transport.clear_to_send.is_set():  # Nothing else may be sent during a key exchange.
-            with suppress(*BROKEN):
-                self._transport.packetizer.send_message(message)
+        elif self._transport.clear_to_send.is_set():  # Nothing else may be sent during a key exchange.
+            ping = paramiko.Message()
+            ping.add_byte(cMSG_GLOBAL_REQUEST)
+            ping.add("keepalive@openssh.com", True)  # True asks for an answer.
+            self._transport.packetizer.send_message(ping)

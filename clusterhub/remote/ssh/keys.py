@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import re
 from functools import lru_cache
 
 import paramiko
@@ -38,8 +39,7 @@ def public_line(key: paramiko.PKey) -> str:
 
 @lru_cache(maxsize=256)  # Checking an RSA key takes longer than a login.
 def load_private_key(pem: str) -> paramiko.PKey:
-    # Pasting adds indentation, blank lines and carriage returns.
-    text = "".join(line.strip() + "\n" for line in pem.removeprefix("\ufeff").splitlines() if line.strip())
+    text = pem.removeprefix("\ufeff").strip()
     if text.startswith("PuTTY-"):
         raise Invalid("This key is in PuTTY's format.", hint="In PuTTYgen, choose Conversions > Export OpenSSH key.")
     if text.startswith(("ssh-", "ecdsa-")) or "PUBLIC KEY" in text:
@@ -48,7 +48,7 @@ def load_private_key(pem: str) -> paramiko.PKey:
         if "Proc-Type: 4,ENCRYPTED" in text:
             raise TypeError
         load = serialization.load_ssh_private_key if "OPENSSH PRIVATE" in text else serialization.load_pem_private_key
-        key = load(text.encode(), None)
+        key = load(_rewrapped(text).encode(), None)
         if isinstance(key, ed25519.Ed25519PrivateKey):
             return paramiko.Ed25519Key.from_private_key(io.StringIO(_as_openssh(key)))
         if isinstance(key, ec.EllipticCurvePrivateKey):
@@ -63,6 +63,15 @@ def load_private_key(pem: str) -> paramiko.PKey:
         raise Invalid("This kind of key is not supported.", hint="Use an Ed25519, ECDSA or RSA key.") from error
     except (ValueError, paramiko.SSHException) as error:
         raise Invalid("This is not a complete private key.", hint=_WHOLE_FILE) from error
+
+
+def _rewrapped(text: str) -> str:
+    """Pasting indents a key, joins its lines or escapes their ends. None of that changes its content."""
+    block = re.search(r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----)([^-]*)(-----END [A-Z ]+-----)", text)
+    if not block:
+        raise ValueError
+    body = re.sub(r"\s|\\[rn]", "", block[2])
+    return f"{block[1]}\n{body}\n{block[3]}\n"
 
 
 def _as_openssh(key: ed25519.Ed25519PrivateKey) -> str:

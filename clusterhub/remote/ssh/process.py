@@ -1,6 +1,7 @@
 """A running command, and reading many of them from one thread."""
 
 import codecs
+import re
 import threading
 import time
 from collections.abc import Collection
@@ -13,11 +14,17 @@ from clusterhub.remote.ssh.connection import BROKEN, WINDOW_BYTES, Connection
 from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.pool import POOL
 
-START_MARK = "clusterhub-output-follows"
-"""Echoed before each command, to tell its output from what a shell profile printed."""
+_MARK = "clusterhub-output-follows"
+_MARK_LINE = re.compile(_MARK + r" ([0-9]{1,9})\n")
+PROLOGUE = f"eval 'echo {_MARK} $$' || echo {_MARK} 0; "
+"""Goes before each command. It marks the end of what a shell profile printed, and names the process group.
+
+The eval is for fish, which has no $$.
+"""
 KILLED = 255
 """The exit status of a command that a signal ended, as with OpenSSH's client."""
 _MAX_PREAMBLE = 8192
+_SIGNAL_SECONDS = 3
 
 
 class Output(NamedTuple):
@@ -57,6 +64,7 @@ class Process:
         self._connection = connection
         self._channel = channel
         self._ending = threading.Lock()
+        self._group = 0
         self._preamble: str | None = ""
         self._stdout, self._stderr = (codecs.getincrementaldecoder("utf-8")("replace") for _ in range(2))
         self._bell = _Bell()
@@ -99,9 +107,11 @@ class Process:
         return next(iter(read_many([self], timeout)), Output(self, "", "", False))
 
     def terminate(self) -> None:
-        """Sends SIGTERM to the command's process group."""
-        if not self._channel.closed:
-            self._connection.terminate(self._channel)
+        """Sends SIGTERM to the command's process group. SSH has a request for this, which sshd ignores for root."""
+        if self._group > 1 and not self._channel.closed:
+            kill = f"kill -s TERM -- -{self._group}"
+            with suppress(SshError, *BROKEN), self._connection.execute(kill, _SIGNAL_SECONDS) as channel:
+                channel.status_event.wait(_SIGNAL_SECONDS)
 
     def close(self) -> None:
         """Hangs up, unless the command has ended. It sees the end of its input, and gets no signal."""
@@ -130,10 +140,12 @@ class Process:
     def _after_mark(self, text: str, over: bool) -> str:
         if self._preamble is None:
             return text
-        before, mark, after = (self._preamble + text).partition(START_MARK + "\n")
-        self._preamble = None if mark else before[-_MAX_PREAMBLE:]
-        # With no mark the command never ran, and what was printed in its place says why.
-        return (self._preamble or "") if over and not mark else after
+        text = self._preamble + text
+        if mark := _MARK_LINE.search(text):
+            self._preamble, self._group = None, int(mark[1])
+            return text[mark.end() :]
+        self._preamble = text[-_MAX_PREAMBLE:]
+        return self._preamble if over else ""  # The command never ran, and what was printed in its place says why.
 
     def _finish(self) -> None:
         if not self._ending.acquire(blocking=False):

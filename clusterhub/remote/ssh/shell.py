@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.pool import POOL
-from clusterhub.remote.ssh.process import START_MARK, Process
+from clusterhub.remote.ssh.process import PROLOGUE, Process
 from clusterhub.remote.ssh.target import Target
 
 CONNECT_SECONDS = 15.0
@@ -48,7 +48,7 @@ class Shell:
         """Starts a command on a connection of its own, which no limit of the pool counts or closes."""
         if self.through:
             command = shlex.join([*self.through, "sh", "-c", command])
-        command = f"echo {START_MARK}; {command}"
+        command = PROLOGUE + command
         while connection := POOL.take_idle(self.target):
             try:
                 return Process(connection, connection.execute(command, timeout))

@@ -34,7 +34,8 @@ class Wire:
         self._heard_at = time.monotonic()
         self._pinged_at = math.inf
         self._closed = False
-        self.received = 0
+        self._received = 0
+        self.greeting = b""
         self.deadline = math.inf
         self.timed_out = False
         self.on_silence: Callable[[], None] | None = None
@@ -88,8 +89,9 @@ class Wire:
         except OSError:
             data = b""
         self._heard_at, self._pinged_at = time.monotonic(), math.inf
-        self.received += len(data)
-        if not data or (not self.on_silence and self.received > _MAX_BYTES_BEFORE_LOGIN):
+        self._received += len(data)
+        self.greeting = self.greeting or data[:64]
+        if not data or (not self.on_silence and self._received > _MAX_BYTES_BEFORE_LOGIN):
             self.close()
             return b""
         self._end_if_overdue()
