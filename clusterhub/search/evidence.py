@@ -1,0 +1,162 @@
+"""Weighs the pair readings of one path: for each node, is it slow, or does the cluster's own noise explain it?"""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from statistics import fmean
+
+from clusterhub.search.grouping import find_grouping
+from clusterhub.search.model import Reading
+from clusterhub.search.noise import FAILED, Level, Strays, any_drop_density, logarithm
+
+SEVERAL_PARTNERS = 3
+
+# Odds that a node is at fault, from which it is named, and from which another partner would add nothing.
+_NAMED_FROM = 5
+_BEYOND_DOUBT = 1000
+# A node is cleared while its readings favour a fault by less than this factor.
+_CLEARED_UNDER = 3
+# A node that is this evidently slow makes it likelier that others are too.
+_EVIDENT = 1000
+
+# Strays bunch on some healthy nodes. The cluster's rate counts for this many of a node's own readings.
+_CLUSTER_RATE_WEIGHT = 6
+
+# Not every fault is a steady slowdown. Each kind's share, and how often such a node reads fast, low or fails.
+_STEADY_SHARE = 0.6
+_UNSTEADY_FAULTS = ((0.2, 0.02, 0.08, 0.9), (0.2, 0.05, 0.5, 0.45))
+
+
+class Evidence:
+    """`able` nodes have run fast with someone, so a low reading with one of them counts against the other node."""
+
+    def __init__(
+        self, nodes: Sequence[str], readings: Iterable[Reading], switches: Mapping[str, str], lost: Iterable[str]
+    ) -> None:
+        values = _best_of_each_pair(nodes, readings)
+        self.level = Level.of(
+            (value for node, partners in values.items() for partner, value in partners.items() if node < partner),
+            (max(partners.values()) for partners in values.values() if partners),
+        )
+        self.offsets = {
+            node: {partner: value - self.level.centre for partner, value in partners.items()}
+            for node, partners in values.items()
+        }
+        self._low_under = -self.level.tolerance
+        best = {node: max(partners.values(), default=FAILED) for node, partners in self.offsets.items()}
+        self.able = {node for node in nodes if best[node] >= self._low_under}
+
+        links = {
+            node: {partner: offset >= self._low_under for partner, offset in self.telling(node).items()}
+            for node in nodes
+            if node in self.able
+        }
+        # Groups that are merely likely already excuse a node. Reporting them takes more.
+        grouping = find_grouping(links, switches)
+        self.group_of, self.divided = grouping.group_of, grouping.convincing
+        self._group_sizes = Counter(self.group_of.values())
+        self.strays = self._strays(links, inside=True)
+        self.crossings = self._strays(links, inside=False)
+
+        self.ratios = {node: self._ratio(node) for node in nodes}
+        self.cleared = {
+            node for node in nodes if best[node] >= -self.level.clear_drop and self.ratios[node] < _CLEARED_UNDER
+        }
+        self._prior = (1 + sum(ratio > _EVIDENT for ratio in self.ratios.values())) / (len(nodes) or 1)
+        self.partners_needed = max(2, min(SEVERAL_PARTNERS, len(nodes) - 2))
+        self.accused = {
+            node
+            for node in nodes
+            if self.odds(node) >= _NAMED_FROM and len(self.low_with(node)) >= self.partners_needed
+        }
+        self.doubtful = set(nodes) - self.cleared - self.accused - set(lost)
+
+    def odds(self, node: str) -> float:
+        return self._prior * self.ratios[node]
+
+    def beyond_doubt(self, node: str) -> bool:
+        return self.odds(node) >= _BEYOND_DOUBT
+
+    def telling(self, node: str) -> dict[str, float]:
+        """The node's offsets with partners that cannot be the cause of a low one."""
+        return {partner: offset for partner, offset in self.offsets[node].items() if partner in self.able}
+
+    def low_with(self, node: str) -> list[str]:
+        return [partner for partner, offset in self.telling(node).items() if offset < self._low_under]
+
+    def _strays(self, links: Mapping[str, Iterable[str]], inside: bool) -> Strays:
+        offsets = [
+            self.offsets[node][partner]
+            for node, partners in links.items()
+            for partner in partners
+            if node < partner and (self.group_of.get(node) == self.group_of.get(partner)) == inside
+        ]
+        return Strays(offsets, self.level)
+
+    def _ratio(self, node: str) -> float:
+        """How much likelier the node's readings are if it is at fault than if it is healthy."""
+        if min(self.offsets[node].values(), default=0) >= self._low_under:
+            return 0.0
+        telling = self.telling(node)
+        if not telling:
+            return 1.0
+        healthy = self._chance(node, {partner: min(offset, 0) for partner, offset in telling.items()})
+        faulty = _STEADY_SHARE * self._chance_if_steadily_slow(node, telling)
+        return (faulty + self._chance_if_unsteady(telling.values())) / healthy
+
+    def _chance_if_steadily_slow(self, node: str, telling: Mapping[str, float]) -> float:
+        """Integrates over the unknown slowdown by Laplace's method, around the figures that the node showed."""
+        seen = [offset for offset in telling.values() if offset != FAILED]
+        if not seen:
+            return 0.0
+        width = self.level.spread * math.sqrt(2 * math.pi / len(seen))
+        slowdowns = {min(offset, -1.25 * self.level.tolerance) for offset in (*seen, fmean(seen))}
+        return width * max(
+            any_drop_density(slowdown)
+            * self._chance(node, {partner: offset - slowdown for partner, offset in telling.items()})
+            for slowdown in slowdowns
+        )
+
+    def _chance_if_unsteady(self, offsets: Iterable[float]) -> float:
+        def chance(offset: float, fast: float, low: float, fails: float) -> float:
+            if offset == FAILED:
+                return fails
+            return fast * self.level.density(min(offset, 0)) + low * any_drop_density(offset)
+
+        return sum(
+            share * math.prod(chance(offset, *habits) for offset in offsets) for share, *habits in _UNSTEADY_FAULTS
+        )
+
+    def _chance(self, node: str, offsets: Mapping[str, float]) -> float:
+        """How likely a healthy node is to read like this, in whichever group it may be."""
+        if not self.group_of:
+            return self._chance_in(None, offsets)
+        if node in self.group_of:
+            return self._chance_in(self.group_of[node], offsets)
+        weighted = sum(size * self._chance_in(group, offsets) for group, size in self._group_sizes.items())
+        return weighted / len(self.group_of)
+
+    def _chance_in(self, group: Hashable, offsets: Mapping[str, float]) -> float:
+        chance, strays, readings = 1.0, _CLUSTER_RATE_WEIGHT * self.strays.rate, _CLUSTER_RATE_WEIGHT
+        for partner, offset in offsets.items():
+            if self.group_of.get(partner) != group:
+                slow = (self.crossings.count + 1) / (self.crossings.out_of + 2)
+                chance *= slow * self.crossings.density(offset) + (1 - slow) * self.level.density(offset)
+                continue
+            # A Pólya urn: each stray makes the node's next one less surprising.
+            as_stray = strays / readings * self.strays.density(offset)
+            either = as_stray + (1 - strays / readings) * self.level.density(offset)
+            chance *= either
+            strays += as_stray / either
+            readings += 1
+        return chance
+
+
+def _best_of_each_pair(nodes: Sequence[str], readings: Iterable[Reading]) -> dict[str, dict[str, float]]:
+    """A repeated pair counts once: a bad route reads the same every time, so repeats are no new evidence."""
+    values: dict[str, dict[str, float]] = {node: {} for node in nodes}
+    for reading in readings:
+        one, other = reading.nodes
+        if one in values and other in values:
+            values[one][other] = values[other][one] = max(logarithm(reading.gb_s), values[one].get(other, FAILED))
+    return values

@@ -1,0 +1,72 @@
+"""What the planner is told, and what it asks for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+Stage = Literal["alone", "pairs", "groups"]
+
+
+class Path(NamedTuple):
+    """What carries the traffic of one measurement. A rail is one GPU of each node, and so one adapter of each."""
+
+    medium: Literal["gpus", "pcie", "network"]
+    rail: int | None = None
+
+    def __str__(self) -> str:
+        if self.rail is not None:
+            return f"rail {self.rail}"
+        return {"gpus": "GPU to GPU", "pcie": "PCIe", "network": "network"}[self.medium]
+
+
+GPUS = Path("gpus")
+PCIE = Path("pcie")
+NETWORK = Path("network")
+
+
+def rail(index: int) -> Path:
+    return Path("network", index)
+
+
+class Reading(NamedTuple):
+    """One measurement. `gb_s` is None when it failed or hung."""
+
+    nodes: tuple[str, ...]
+    path: Path
+    gb_s: float | None
+    error: str = ""
+
+
+class Round(NamedTuple):
+    """Disjoint sets of nodes that are measured at the same time, over one path after another."""
+
+    stage: Stage
+    teams: list[tuple[str, ...]]
+    paths: list[Path]
+
+
+class Measured(NamedTuple):
+    """A round that has run."""
+
+    stage: Stage
+    readings: list[Reading]
+
+
+class Reference(NamedTuple):
+    """What healthy hardware of this kind reaches, and the least that passes."""
+
+    expected_gb_s: float
+    pass_mark_gb_s: float
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What is known before the first measurement."""
+
+    nodes: tuple[str, ...]
+    seed: int = 0
+    paths_alone: tuple[Path, ...] = (GPUS, PCIE)
+    rails: int = 0
+    switches: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[Path, Reference] = field(default_factory=dict)
+    full_test_low: bool = False

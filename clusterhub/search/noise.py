@@ -1,0 +1,117 @@
+"""How this cluster's healthy readings scatter.
+
+Everything here is in logarithms, so a slowdown is a shift. An offset is a reading's distance from the usual level,
+and FAILED is the offset of a measurement that gave no figure.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+FAILED = -math.inf
+
+# Less than a tenth is not worth taking a node out for, however steady the cluster is.
+LEAST_SLOWDOWN = -math.log(0.9)
+
+# What is assumed of a cluster until its own readings outweigh it, and how many readings each assumption is worth.
+_USUAL_SPREAD, _SPREAD_WEIGHT = 0.03, 4
+_USUAL_STRAY_RATE, _RATE_WEIGHT = 0.02, 8
+_SHAPE_WEIGHT = 2
+
+_COMMON_FROM = 0.06
+_LEAST_SPREAD = 0.02
+_DEVIATIONS_PER_MAD = 1.4826
+_WIDE_WINDOW = 0.12
+
+
+def logarithm(gb_s: float | None) -> float:
+    return math.log(gb_s) if gb_s else FAILED
+
+
+@dataclass(frozen=True)
+class Level:
+    """The usual reading of healthy hardware, and its standard deviation."""
+
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, values: Iterable[float], best_of_each_node: Iterable[float]) -> "Level":
+        """Settles on the upper cluster of the readings, since faults only ever lower one."""
+        ordered = sorted(value for value in values if value != FAILED)
+        best = sorted(value for value in best_of_each_node if value != FAILED)
+        if not best:
+            return cls(0.0, _USUAL_SPREAD)
+        level = cls(best[len(best) * 3 // 4], _USUAL_SPREAD)
+        start, width = None, level.clear_drop
+        for _ in range(8):
+            start, previous = bisect_left(ordered, level.centre - width), start
+            if start == previous:
+                break
+            level = cls._fit(ordered[start:])
+            width = level.tolerance
+        return level
+
+    @classmethod
+    def _fit(cls, values: Sequence[float]) -> "Level":
+        centre = median(values)
+        seen = _DEVIATIONS_PER_MAD * median([abs(value - centre) for value in values])
+        variance = (len(values) * seen**2 + _SPREAD_WEIGHT * _USUAL_SPREAD**2) / (len(values) + _SPREAD_WEIGHT)
+        return cls(centre, max(math.sqrt(variance), _LEAST_SPREAD))
+
+    @property
+    def gb_s(self) -> float:
+        return math.exp(self.centre)
+
+    @property
+    def tolerance(self) -> float:
+        """A reading further under the centre than this is low."""
+        return max(LEAST_SLOWDOWN, 4 * self.spread)
+
+    @property
+    def clear_drop(self) -> float:
+        """A reading this far under the centre is not the tail of the usual scatter."""
+        return 1.5 * self.tolerance
+
+    def density(self, offset: float) -> float:
+        """Student's t with five degrees of freedom: real readings have heavier tails than a normal curve."""
+        return 0.38 / self.spread / (1 + (offset / self.spread) ** 2 / 5) ** 3
+
+
+def any_drop_density(offset: float) -> float:
+    """How deep a fault of unknown kind cuts: mild ones are commonest, and no depth is ruled out."""
+    return 1 / (1 - offset) ** 2 if offset < 0 else 0.0
+
+
+class Strays:
+    """The low and failed readings between nodes that are known to be able to run fast."""
+
+    def __init__(self, offsets: Sequence[float], level: Level) -> None:
+        self._level = level
+        self._drops = sorted(offset for offset in offsets if FAILED < offset < -level.tolerance)
+        failures = offsets.count(FAILED)
+        self.count = len(self._drops) + failures
+        self.out_of = len(offsets)
+        self.rate = (self.count + _RATE_WEIGHT * _USUAL_STRAY_RATE) / (self.out_of + _RATE_WEIGHT)
+        self._failing = (failures + _SHAPE_WEIGHT / 2) / (self.count + _SHAPE_WEIGHT)
+
+    @property
+    def common(self) -> bool:
+        """Whether they are a trait of this cluster, and not the odd accident that any cluster has."""
+        return self.count >= 2 and self.rate > _COMMON_FROM
+
+    def density(self, offset: float) -> float:
+        """How likely a stray is to look like this, judged by the ones seen so far."""
+        if offset == FAILED:
+            return self._failing
+        if offset > -self._level.tolerance / 2:
+            return 0.0
+        # Two widths, because some clusters stray to one exact figure and others all over a range.
+        seen = (self._near(offset, 2 * self._level.spread) + self._near(offset, _WIDE_WINDOW)) / 2
+        shape = (seen + _SHAPE_WEIGHT * any_drop_density(offset)) / (len(self._drops) + _SHAPE_WEIGHT)
+        return (1 - self._failing) * shape
+
+    def _near(self, offset: float, reach: float) -> float:
+        return (bisect_right(self._drops, offset + reach) - bisect_left(self._drops, offset - reach)) / (2 * reach)

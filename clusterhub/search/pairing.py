@@ -1,0 +1,104 @@
+"""Chooses the pairs of the next round, so that each measurement says as much as it can."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import zip_longest
+
+from clusterhub.search.evidence import SEVERAL_PARTNERS, Evidence
+from clusterhub.search.model import NETWORK, Path
+
+Pair = tuple[str, ...]
+
+
+class Pairing:
+    def __init__(
+        self,
+        nodes: Sequence[str],
+        evidence: Mapping[Path, Evidence],
+        switches: Mapping[str, str],
+        shuffler: random.Random,
+    ) -> None:
+        self._nodes = shuffler.sample(nodes, len(nodes))
+        self._evidence = evidence
+        self._network = evidence[NETWORK]
+        self._met = self._network.offsets
+        self._switches = switches
+
+    def pairs(self) -> list[Pair]:
+        if not any(self._met.values()):
+            # Neighbours first: a fast reading inside a switch clears both nodes, whatever the spine does.
+            return self._adjacent(sorted(self._nodes, key=self._switch))
+        cleared = set.intersection(*(evidence.cleared for evidence in self._evidence.values()))
+        pairs = self._accused_with_each_other()
+        taken = {node for pair in pairs for node in pair}
+        suspects = [node for node in self._nodes if node not in cleared and node not in taken]
+        pairs += self._suspects_with_cleared(suspects, [node for node in self._nodes if node in cleared])
+        taken = {node for pair in pairs for node in pair}
+        rest = [node for node in self._nodes if node not in taken]
+        if len(rest) % 2:
+            rest.remove(max(rest, key=lambda node: (node in cleared, len(self._met[node]))))
+        return pairs + self._adjacent(self._across_switches(rest))
+
+    def _accused_with_each_other(self) -> list[Pair]:
+        """Nodes behind one weak uplink each look slow, until two of them meet and are fast."""
+        pairs: list[Pair] = []
+        taken: set[str] = set()
+        for evidence in self._evidence.values():
+            untried = [
+                node
+                for node in self._nodes
+                if node in evidence.accused
+                and node not in taken
+                and evidence.accused.isdisjoint(self._met[node])
+                # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
+                and not (evidence.strays.common and len(evidence.telling(node)) <= SEVERAL_PARTNERS)
+            ]
+            untried.sort(key=lambda node: (self._switch(node), max(evidence.offsets[node].values())))
+            found = self._adjacent(untried)
+            taken.update(node for pair in found for node in pair)
+            pairs += found
+        return pairs
+
+    def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Pair]:
+        """Each suspect gets the steadiest new partner, from the group that it has met least."""
+        group_of = self._network.group_of
+        waiting: dict[Hashable, list[str]] = defaultdict(list)
+        for node in sorted(cleared, key=self._steadiness):
+            waiting[group_of.get(node)].append(node)
+        pairs: list[Pair] = []
+        for suspect in sorted(suspects, key=lambda node: len(self._network.telling(node))):
+            visits = Counter(group_of.get(partner) for partner in self._network.telling(suspect))
+            for group in sorted(waiting, key=lambda group: (group is None, visits[group])):
+                if partner := self._take_stranger(suspect, waiting[group]):
+                    pairs.append((suspect, partner))
+                    break
+        return pairs
+
+    def _steadiness(self, node: str) -> float:
+        readings = len(self._network.telling(node))
+        return (readings - len(self._network.low_with(node)) + 1) / (readings + 2)
+
+    def _across_switches(self, nodes: list[str]) -> list[str]:
+        """An order in which neighbours are on different switches wherever that can be."""
+        ordered = sorted(nodes, key=self._switch)
+        half = len(ordered) // 2
+        return [node for pair in zip_longest(ordered[:half], ordered[half:]) for node in pair if node]
+
+    def _adjacent(self, nodes: list[str]) -> list[Pair]:
+        """Pairs each node with the next one that it has not met, or else with the very next."""
+        waiting = nodes[::-1]
+        pairs: list[Pair] = []
+        while len(waiting) > 1:
+            node = waiting.pop()
+            pairs.append((node, self._take_stranger(node, waiting) or waiting.pop()))
+        return pairs
+
+    def _take_stranger(self, node: str, waiting: list[str]) -> str | None:
+        for index in reversed(range(len(waiting))):
+            if waiting[index] not in self._met[node]:
+                return waiting.pop(index)
+        return None
+
+    def _switch(self, node: str) -> str:
+        return self._switches.get(node, "")

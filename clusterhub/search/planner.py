@@ -1,0 +1,93 @@
+"""The search as a pure function: measurements in, the next round or the findings out."""
+
+import random
+from collections.abc import Mapping, Sequence
+
+from clusterhub.search.alone import REPEATS
+from clusterhub.search.evidence import Evidence
+from clusterhub.search.findings import report
+from clusterhub.search.model import NETWORK, Measured, Round, Survey
+from clusterhub.search.noise import FAILED, logarithm
+from clusterhub.search.pairing import Pairing
+from clusterhub.search.picture import Picture
+from clusterhub.search.report import Report
+
+FEWEST_PAIR_ROUNDS = 2
+ROUNDS_TO_ACCUSE = 4
+MOST_PAIR_ROUNDS = 5
+
+# Readings that scatter more than this may be two levels that have not been told apart yet.
+_STEADY_SPREAD = 0.06
+_STRAYS_THAT_MAY_BE_GROUPS = 5
+
+
+def plan(survey: Survey, history: Sequence[Measured], lost: Mapping[str, str] | None = None) -> Round | Report:
+    """What to do after these rounds. `lost` gives the reason for each node that can no longer be measured."""
+    picture = Picture(survey, history, lost or {})
+    shuffler = random.Random(f"{survey.seed}/{len(history)}")
+    return _alone(picture) or _pairs(picture, shuffler) or _groups(picture, shuffler) or report(picture)
+
+
+def conclude(survey: Survey, history: Sequence[Measured], lost: Mapping[str, str], why: str) -> Report:
+    """What can be said of a search that had to stop early."""
+    return report(Picture(survey, history, lost), cut_short=why)
+
+
+def _alone(picture: Picture) -> Round | None:
+    done = picture.rounds["alone"]
+    if not picture.present or done >= REPEATS or picture.rounds["pairs"]:
+        return None
+    paths = [path for path, evidence in picture.alone.items() if not done or evidence.unconfirmed]
+    # Every node again, not only the low ones: it takes no longer, and it keeps the comparison fair.
+    return Round("alone", [(node,) for node in picture.present], paths) if paths else None
+
+
+def _pairs(picture: Picture, shuffler: random.Random) -> Round | None:
+    if len(picture.paired) < 2 or picture.rounds["groups"] or not _needs_more_pairs(picture):
+        return None
+    teams = Pairing(picture.paired, picture.pairs, picture.survey.switches, shuffler).pairs()
+    paths = [
+        path for path, evidence in picture.pairs.items() if path == NETWORK or evidence.doubtful or evidence.accused
+    ]
+    return Round("pairs", teams, paths)
+
+
+def _needs_more_pairs(picture: Picture) -> bool:
+    done, network = picture.rounds["pairs"], picture.pairs[NETWORK]
+    if done < FEWEST_PAIR_ROUNDS:
+        return True
+    if done >= MOST_PAIR_ROUNDS:
+        return False
+    if network.group_of or (network.strays.count >= _STRAYS_THAT_MAY_BE_GROUPS and network.strays.rate > 0.15):
+        return True
+    if done >= ROUNDS_TO_ACCUSE:
+        return any(map(_needs_another_partner, picture.pairs.values()))
+    unsettled = any(evidence.doubtful or evidence.accused for evidence in picture.pairs.values())
+    return unsettled or network.level.spread > _STEADY_SPREAD or network.strays.common or _just_went_low(picture)
+
+
+def _needs_another_partner(evidence: Evidence) -> bool:
+    """The last round is for nodes that have had too few sound partners, or whose partners are noisy."""
+    for node in evidence.doubtful | evidence.accused:
+        telling = evidence.telling(node)
+        too_few = node not in evidence.able and len(telling) < evidence.partners_needed
+        failing = sum(offset == FAILED for offset in telling.values()) >= 2
+        if (too_few or failing or evidence.strays.common) and not evidence.beyond_doubt(node):
+            return True
+    return False
+
+
+def _just_went_low(picture: Picture) -> bool:
+    """A link that breaks during the search looks like a stray until it is tried again."""
+    level = picture.pairs[NETWORK].level
+    latest = {node: reading for reading in picture.readings[NETWORK] for node in reading.nodes}
+    return any(
+        logarithm(latest[node].gb_s) < level.centre - level.clear_drop for node in picture.paired if node in latest
+    )
+
+
+def _groups(picture: Picture, shuffler: random.Random) -> Round | None:
+    if not picture.survey.full_test_low or picture.explains_a_low_test:
+        return None
+    teams = picture.scaling.next_teams(shuffler)
+    return Round("groups", teams, [NETWORK]) if teams else None
