@@ -114,6 +114,7 @@ def kubernetes_view(node: KubernetesNode, settings: SchedulerSettings) -> Schedu
         node_name=node.name,
         state=("Ready" if node.is_ready else "NotReady") + (",SchedulingDisabled" if node.is_cordoned else ""),
         unavailable=_closed_because(node, settings),
+        responding=node.is_ready,
         gpus_total=total,
         gpus_held=held,
         holders=list(dict.fromkeys(node.holders))[:_MAX_HOLDERS],

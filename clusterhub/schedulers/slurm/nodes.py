@@ -67,7 +67,7 @@ def _node(fields: dict[str, str]) -> SlurmNode:
         partitions=names(fields.get("Partitions")),
         gpu_types=gpu_types,
         gpus_held=held,
-        held_indices=indices,
+        held_indices=indices if gpu_types else [],
         cpus_free=_left(fields.get("CPUEfctv") or fields.get("CPUTot"), fields.get("CPUAlloc")),
         memory_free_mib=_left(fields.get("RealMemory"), fields.get("AllocMem"), fields.get("MemSpecLimit", "0")),
         evidence=" ".join(f"{key}={fields[key]}" for key in _EVIDENCE if key in fields)[:1000],

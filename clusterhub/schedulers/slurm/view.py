@@ -43,6 +43,7 @@ def slurm_view(node: SlurmNode, status: SlurmStatus, settings: SchedulerSettings
         node_name=node.name,
         state=state,
         unavailable=unavailable,
+        responding=is_responding(node),
         gpus_total=node.gpus_total,
         gpus_held=node.gpus_held,
         held_indices=node.held_indices,

@@ -1,0 +1,1 @@
+"""Asking a cluster's schedulers, and holding GPUs through them."""

@@ -1,0 +1,83 @@
+"""Asking Kubernetes, and holding its GPUs with placeholder pods."""
+
+import time
+from collections.abc import Sequence
+
+from clusterhub.errors import Conflict, HubError, Unreachable
+from clusterhub.remote.kubernetes import NODES, PODS, Kubernetes
+from clusterhub.remote.ssh import fan_out
+from clusterhub.schedulers.kubernetes import Object, placeholder
+from clusterhub.schedulers.kubernetes.nodes import GPU_DRIVER, UNFINISHED_PODS, KubernetesNode, read_nodes
+from clusterhub.schedulers.settings import SchedulerSettings
+from clusterhub.services.schedulers.claims import Claim
+
+_RECHECK_SECONDS = 5
+
+
+def ask_kubernetes(api: Kubernetes) -> dict[str, KubernetesNode]:
+    dynamic = api.discover("resource.k8s.io")
+    slices = (
+        list(api.list(dynamic["ResourceSlice"], fields=f"spec.driver={GPU_DRIVER}"))
+        if "ResourceSlice" in dynamic
+        else []
+    )
+    claims = api.list(dynamic["ResourceClaim"]) if slices else ()
+    return read_nodes(api.list(NODES), api.list(PODS, fields=UNFINISHED_PODS), slices, claims)
+
+
+class Placeholders:
+    """The placeholder pods of one owner, which has one run at a time."""
+
+    def __init__(self, api: Kubernetes, owner: str, settings: SchedulerSettings) -> None:
+        self.api, self.owner, self.settings = api, owner, settings
+        self.namespace = settings.kubernetes_namespace or "default"
+
+    def pods(self) -> list[Object]:
+        return list(self.api.list(PODS, self.namespace, labels=f"{placeholder.OWNER_LABEL}={self.owner}"))
+
+    def create(self, node: KubernetesNode, seconds: int) -> None:
+        self.api.create(PODS, placeholder.placeholder_pod(node, self.owner, self.settings, seconds), self.namespace)
+
+    def remove(self) -> None:
+        names = [pod["metadata"]["name"] for pod in self.pods()]
+        results = fan_out(names, lambda name: self.api.delete(PODS, name, self.namespace, grace_seconds=0))
+        _raise_first([result for _, result in results])
+
+
+class KubernetesClaim(Claim):
+    title = "Kubernetes"
+
+    def __init__(self, placeholders: Placeholders, nodes: Sequence[KubernetesNode], seconds: int) -> None:
+        self._placeholders, self._nodes, self._seconds = placeholders, nodes, seconds
+        self._pods: list[Object] = []
+        self._granted_at: float | None = None
+
+    def submit(self) -> None:
+        results = fan_out(self._nodes, lambda node: self._placeholders.create(node, self._seconds))
+        _raise_first([result for _, result in results])
+
+    def poll(self) -> bool:
+        if self._granted_at and time.monotonic() - self._granted_at < _RECHECK_SECONDS:
+            return True
+        try:
+            self._pods = self._placeholders.pods()
+        except Unreachable:  # The pods hold on while the API is away.
+            return self._granted_at is not None
+        if sum(not placeholder.has_ended(pod) for pod in self._pods) < len(self._nodes):
+            said = next(filter(None, ((pod.get("status") or {}).get("message") for pod in self._pods)), "")
+            raise Conflict(f"A placeholder pod was evicted, deleted or stopped. {said[:500]}".strip(), code="hold_lost")
+        if all(map(placeholder.is_bound, self._pods)):
+            self._granted_at = time.monotonic()
+        return self._granted_at is not None
+
+    def pending_reason(self) -> str:
+        reasons = (placeholder.pending_reason(pod) for pod in self._pods if not placeholder.is_bound(pod))
+        return next(reasons, "its API does not answer").rstrip(".")
+
+    def release(self) -> None:
+        self._placeholders.remove()
+
+
+def _raise_first(results: Sequence[HubError | None]) -> None:
+    if error := next(filter(None, results), None):
+        raise error
