@@ -1,0 +1,188 @@
+"""The built-in test: one process for each GPU of this node, which prints its table as nccl-tests does.
+
+The node with rank 0 prints the port on which it will listen. The hub passes that to the others on standard input.
+"""
+
+import argparse
+import multiprocessing
+import multiprocessing.connection
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any, List, Optional
+
+STARTED = time.monotonic()  # Before PyTorch is imported, which can take much of a short test.
+
+import torch  # noqa: E402
+import torch.distributed as dist  # noqa: E402
+
+from clusterhub.nccl.on_node import measure  # noqa: E402
+
+GIB = 1 << 30
+MOST_ITERATIONS, FEWEST_ITERATIONS = 20, 3
+SECONDS_FOR_A_READING = 1.0
+SAFETY = 1.25
+STALL_SECONDS = 180
+HOST = socket.gethostname().partition(".")[0]
+HEADER = f"""#
+#{"out-of-place":>74}{"in-place":>31}
+#       size         count      type   redop    root{"     time   algbw   busbw  #wrong" * 2}
+#        (B)    (elements){"":26}{"     (us)  (GB/s)  (GB/s)        " * 2}"""
+
+
+class Sweep:
+    def __init__(self, plan: argparse.Namespace, local_rank: int) -> None:
+        self.plan = plan
+        self.rank = plan.first_rank + local_rank
+        self.device = measure.take_device(plan.backend, local_rank)
+        self.store = measure.join(plan.backend, plan.address, plan.port, self.rank, plan.ranks, STALL_SECONDS)
+        self.bench = measure.Bench(plan.collective, self.device)
+        self.bandwidths: List[float] = []
+        self.failed_checks = 0
+
+    def run(self) -> bool:
+        self.introduce()
+        sizes = self.sizes()
+        self.say(HEADER)
+        if sizes:
+            self.measure_while_time_lasts(sizes)
+        self.say(f"# Out of bounds values : {self.failed_checks} {'FAILED' if self.failed_checks else 'OK'}")
+        self.say(f"# Avg bus bandwidth    : {sum(self.bandwidths) / max(len(self.bandwidths), 1):g}")
+        self.bench.agree([0])  # Rank 0 serves the store, and must finish printing before a failure ends it.
+        measure.leave()
+        return not self.failed_checks
+
+    def say(self, text: str) -> None:
+        if self.rank == 0:
+            write(sys.stdout, text)
+
+    def introduce(self) -> None:
+        plan = self.plan
+        name = torch.cuda.get_device_name(self.device) if self.bench.on_gpu else "CPU"
+        place = f"Pid {os.getpid():6} on {HOST:>10} device {self.device.index or 0:2} [{self.bus_id()}] {name}"
+        self.store.set(f"rank {self.rank}", f"#  Rank {self.rank:2} Group  0 {place}")
+        if self.rank == 0:
+            self.say(f"# ClusterHub's PyTorch runner: torch {torch.__version__}, backend {plan.backend}")
+            self.say(f"# Collective test starting: {plan.collective}_perf")
+            self.say(
+                f"# nThread 1 nGpus 1 minBytes {plan.min_bytes} maxBytes {plan.max_bytes} step: 2(factor) "
+                f"warmup iters: 1 iters: {MOST_ITERATIONS} agg iters: 1 validation: 1 graph: 0\n#\n# Using devices"
+            )
+            self.say("\n".join(self.store.get(f"rank {rank}").decode() for rank in range(plan.ranks)))
+
+    def bus_id(self) -> str:
+        gpu = torch.cuda.get_device_properties(self.device) if self.bench.on_gpu else None
+        domain, bus, device = (getattr(gpu, f"pci_{part}_id", 0) for part in ("domain", "bus", "device"))
+        return f"{domain:04x}:{bus:02x}:{device:02x}"
+
+    def sizes(self) -> List[int]:
+        plan = self.plan
+        (limit,) = self.bench.agree([self.largest_size()], dist.ReduceOp.MIN)
+        if limit < plan.max_bytes:
+            self.say(f"#\n# Reducing maxBytes to {limit} due to memory limitation")
+        doubling = (plan.min_bytes << step for step in range(64))
+        return [size for size in doubling if size <= min(limit, plan.max_bytes) and self.moved_bytes(size)]
+
+    def largest_size(self) -> int:
+        if self.bench.on_gpu:  # nccl-tests' rule, so that both engines end at the same size.
+            total = int(torch.cuda.get_device_properties(self.device).total_memory)
+            return (total - GIB - min(-(-total // (16 * GIB)), 4) * GIB) // 3
+        available_kib = Path("/proc/meminfo").read_text().partition("MemAvailable:")[2].split()[0]
+        return int(available_kib) * 1024 // 8
+
+    def moved_bytes(self, size: int) -> int:
+        return measure.element_count(self.plan.collective, size, self.plan.ranks)[1]
+
+    def measure_while_time_lasts(self, sizes: List[int]) -> None:
+        last_size = min(sizes[0], max(1 << 20, 16 * self.plan.ranks))
+        last_seconds, wrong = self.bench.measure(last_size, 1)
+        self.failed_checks += wrong > 0
+        for size in sizes:
+            iterations = self.affordable_iterations(last_seconds * size / last_size)
+            # A guess from a much smaller size is too rough to end the test with no result.
+            if not iterations and self.bandwidths:
+                self.say(f"# Stopped early: {size} bytes would not finish in time")
+                return
+            last_size, last_seconds = size, self.measure_row(size, iterations or FEWEST_ITERATIONS)
+
+    def affordable_iterations(self, seconds_each: float) -> Optional[int]:
+        (spent_ms,) = self.bench.agree([int((time.monotonic() - STARTED) * 1000)], dist.ReduceOp.MAX)
+        # A row has two readings, and each has one checked operation before the timed ones.
+        affordable = int((self.plan.seconds - spent_ms / 1000) / SAFETY / seconds_each / 2) - 1
+        if affordable < FEWEST_ITERATIONS:
+            return None
+        return min(max(int(SECONDS_FOR_A_READING / seconds_each), FEWEST_ITERATIONS), MOST_ITERATIONS, affordable)
+
+    def measure_row(self, size: int, iterations: int) -> float:
+        collective, ranks = self.plan.collective, self.plan.ranks
+        count, moved = measure.element_count(collective, size, ranks)
+        operator = "sum" if collective in ("all_reduce", "reduce_scatter", "sendrecv") else "none"
+        row = f"{moved:12} {count:13} {'float':>9} {operator:>7} {0 if collective == 'broadcast' else -1:7}"
+        times = []
+        for in_place in (False, True):
+            seconds, wrong = self.bench.measure(size, iterations, in_place)
+            algbw = moved / seconds / 1e9
+            busbw = algbw * measure.busbw_factor(collective, ranks)
+            row += f" {seconds * 1e6:8.1f} {gb_s(algbw)} {gb_s(busbw)} {wrong:7}"
+            times.append(seconds)
+            self.bandwidths.append(busbw)
+            self.failed_checks += wrong > 0
+        self.say(row)
+        return sum(times) / 2
+
+
+def gb_s(bandwidth: float) -> str:
+    """nccl-tests' two decimals would round a slow link to nothing."""
+    return f"{bandwidth:7.{2 if bandwidth >= 10 else 5}f}"
+
+
+def write(stream: Any, text: str) -> None:
+    """In one piece, so that the lines of several ranks do not mix."""
+    stream.write(text + "\n")
+    stream.flush()
+
+
+def run_rank(plan: argparse.Namespace, local_rank: int) -> None:
+    try:
+        correct = Sweep(plan, local_rank).run()
+    except Exception as error:
+        write(sys.stderr, f"{HOST}: rank {plan.first_rank + local_rank} failed: {type(error).__name__}: {error}")
+        os._exit(1)  # A broken process group can hang in its own clean-up.
+    os._exit(0 if correct else 7)
+
+
+def supervise(plan: argparse.Namespace) -> int:
+    # Forking saves each rank its own import of PyTorch, and is safe because this process never touches CUDA.
+    fork = multiprocessing.get_context("fork")
+    ranks = [fork.Process(target=run_rank, args=(plan, index)) for index in range(plan.local_ranks)]
+    for rank in ranks:
+        rank.start()
+    running: Any = {rank.sentinel: index for index, rank in enumerate(ranks)}
+    while running:
+        index = running.pop(multiprocessing.connection.wait(running)[0])
+        ranks[index].join()
+        status = ranks[index].exitcode
+        if status:
+            if status < 0:
+                write(sys.stderr, f"{HOST}: rank {plan.first_rank + index} was killed by signal {-status}")
+            for rank in ranks:
+                rank.kill()
+            return status if status > 0 else 128 - status
+    return 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    for name in ("collective", "backend", "address"):
+        parser.add_argument(f"--{name}", required=True)
+    for name in ("ranks", "first-rank", "local-ranks", "min-bytes", "max-bytes", "seconds"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    plan = parser.parse_args()
+    if plan.first_rank == 0:
+        plan.port = measure.free_port()
+        write(sys.stdout, f"# Listening on port {plan.port}")
+    else:
+        plan.port = int(sys.stdin.readline())
+    os._exit(supervise(plan))
