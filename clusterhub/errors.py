@@ -17,6 +17,9 @@ class HubError(Exception):
     def __str__(self) -> str:
         return f"{self.message} {self.hint}".strip()
 
+    def as_dict(self) -> dict[str, str | bool]:
+        return {"code": self.code, "message": self.message, "hint": self.hint, "retryable": self.retryable}
+
 
 class Invalid(HubError):
     code = "invalid"

@@ -1,0 +1,3 @@
+from clusterhub.management.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,11 @@
+"""A feature is a module in each interface. They are found here, so that no list of them can fall behind."""
+
+import importlib
+import pkgutil
+from types import ModuleType
+
+
+def modules_of(package_name: str) -> list[ModuleType]:
+    package = importlib.import_module(package_name)
+    found = pkgutil.walk_packages(package.__path__, f"{package_name}.")
+    return [importlib.import_module(module.name) for module in found]

@@ -1,0 +1,1 @@
+"""Each operation, written once: access check, rules and audit entry."""

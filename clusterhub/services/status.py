@@ -1,0 +1,75 @@
+"""A cluster's status, derived from its nodes and runs. Nothing else sets it, apart from retirement."""
+
+from collections import defaultdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from clusterhub.hosts import fold_hosts
+from clusterhub.models import Cluster, ClusterStatus, NodeStatus, RunKind, RunStatus
+from clusterhub.services import live
+
+Hosts = dict[str, list[str]]
+
+
+def update_status(cluster: Cluster) -> None:
+    """Call after anything that bears on the status. It also tells open pages of the change."""
+    with transaction.atomic():
+        stored = Cluster.objects.select_for_update().only("status", "provision_deadline").get(pk=cluster.pk)
+        if not stored.retired:
+            hosts: Hosts = defaultdict(list)
+            for status, host in stored.nodes.filter(excluded=False).values_list("status", "host"):
+                hosts[status].append(host)
+            if hosts and hosts.keys() <= {NodeStatus.UP, NodeStatus.FAULTY}:
+                stored.provision_deadline = None
+            stored.status, stored.status_reason = _derive(stored, dict(hosts))
+            stored.save(update_fields=["status", "status_reason", "provision_deadline"])
+            cluster.status, cluster.status_reason = stored.status, stored.status_reason
+            cluster.provision_deadline = stored.provision_deadline
+    live.cluster_changed(cluster)
+
+
+def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
+    total = sum(map(len, hosts.values()))
+    answering = len(hosts.get(NodeStatus.UP, [])) + len(hosts.get(NodeStatus.FAULTY, []))
+    troubles = _troubles(cluster, hosts)
+    if cluster.provision_deadline and timezone.now() < cluster.provision_deadline:
+        return ClusterStatus.PROVISIONING, f"{answering} of {total} machines have answered. {troubles}".strip()
+    if cluster.provision_deadline and not answering:
+        return ClusterStatus.FAILED, f"No machine answered in time. {troubles}".strip()
+    if not total:
+        return ClusterStatus.DEGRADED, "Every machine is excluded or removed."
+
+    runs = cluster.runs.order_by("-pk").only("cluster", "status", "summary")
+    setup = runs.filter(kind=RunKind.SETUP).exclude(status=RunStatus.CANCELLED).first()
+    if setup and setup.running:
+        return ClusterStatus.INSTALLING, "Node set-up is running."
+    tests = runs.filter(kind=RunKind.TEST, imported=False)
+    # A test that has passed since shows that the nodes were set up some other way.
+    if setup and setup.status == RunStatus.FAILED and not tests.filter(pk__gt=setup.pk, status="passed").exists():
+        return ClusterStatus.FAILED, f"Node set-up failed. {setup.summary}"
+    if troubles:
+        return ClusterStatus.DEGRADED, troubles
+    test = tests.filter(full=True, interrupted=False, status__in=[RunStatus.PASSED, RunStatus.FAILED]).first()
+    if test and test.status == RunStatus.FAILED:
+        return ClusterStatus.DEGRADED, f"The last full test failed. {test.summary}"
+    machines = "The machine is" if total == 1 else f"All {total} machines are"
+    return ClusterStatus.READY, f"{machines} up, with no fault found." + ("" if test else " No full test has run yet.")
+
+
+def _troubles(cluster: Cluster, hosts: Hosts) -> str:
+    labels = {
+        NodeStatus.UNTRUSTED: "Host key not accepted yet",
+        NodeStatus.DOWN: "Down",
+        NodeStatus.FAULTY: "Faulty",
+        NodeStatus.PENDING: "Not contacted yet",
+    }
+    sentences = []
+    for status, label in labels.items():
+        if status in hosts:
+            folded = fold_hosts(hosts[status])
+            sentences.append(f"{label}: {folded if len(folded) < 200 else f'{len(hosts[status])} machines'}.")
+            if status in (NodeStatus.DOWN, NodeStatus.FAULTY):
+                example = cluster.nodes.filter(host=hosts[status][0]).values_list("status_reason", flat=True)[0]
+                sentences.append(example[:300] if len(hosts[status]) == 1 else f"For example: {example[:300]}")
+    return " ".join(sentences).strip()
