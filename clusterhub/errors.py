@@ -72,3 +72,14 @@ class Unreachable(HubError):
     code = "unreachable"
     http_status = 424
     retryable = True
+
+
+class Unavailable(HubError):
+    code = "unavailable"
+    http_status = 503
+    retryable = True
+
+
+class Fault(HubError):
+    code = "internal"
+    http_status = 500

@@ -44,10 +44,10 @@ def parse_endpoint(text: str) -> Endpoint:
     return Endpoint(match["user"], match["ipv6"] or match["name"], port)
 
 
-def expand_hosts(text: str) -> list[str]:
+def expand_hosts(text: str | list[str]) -> list[str]:
     """Every host in the text, once, in the order written."""
     hosts: dict[str, None] = {}
-    for word in _words(text):
+    for word in _words(text if isinstance(text, str) else "\n".join(text)):
         for host in _expand(word):
             parse_endpoint(host)
             hosts[host] = None

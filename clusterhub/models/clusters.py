@@ -75,6 +75,10 @@ class Cluster(models.Model):
     must_gather_image = models.TextField(blank=True)
     scheduler_settings = models.JSONField(default=dict)
 
+    contracted_busbw_gb_s = models.FloatField(null=True)
+    margin_percent = models.FloatField(default=15)
+    baseline = models.ForeignKey("Run", models.SET_NULL, null=True, related_name="+")
+
     objects = ClusterQuerySet.as_manager()
 
     class Meta:

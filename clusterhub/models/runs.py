@@ -41,6 +41,7 @@ class Run(models.Model):
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="runs")
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children")
     kind = models.CharField(max_length=16, choices=RunKind)
+    name = models.CharField(max_length=200, blank=True)
     requested_by = models.TextField()
     options = models.JSONField(default=dict)
     hosts = models.JSONField(default=list)

@@ -72,7 +72,7 @@ def select_nodes(cluster: Cluster, hosts: str | list[str] | None) -> list[Node]:
         if not included:
             raise Conflict(f"{cluster.name} has no node that is not excluded.", hint="Include or add some.")
         return included
-    wanted = set(expand_hosts(hosts if isinstance(hosts, str) else "\n".join(hosts)))
+    wanted = set(expand_hosts(hosts))
     if unknown := wanted - {node.host for node in nodes}:
         raise Invalid(
             f"{cluster.name} has no node {fold_hosts(unknown)[:300]}.",

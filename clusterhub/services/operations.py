@@ -1,16 +1,21 @@
 """An operation is a typed function from an actor and a pydantic input to a pydantic result."""
 
+import errno
 import functools
 import inspect
+import logging
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Generic, TypeVar, get_type_hints
 
+from django.db import InterfaceError, OperationalError
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 from pydantic_core import ErrorDetails
 
-from clusterhub.errors import Invalid
+from clusterhub.errors import Fault, HubError, Invalid, Unavailable
 from clusterhub.models import Role
 from clusterhub.services.actors import Actor
+
+logger = logging.getLogger(__name__)
 
 In = TypeVar("In", bound=BaseModel)
 Out = TypeVar("Out")
@@ -56,6 +61,14 @@ class Operation(Generic[In, Out]):
 
 def operation(role: Role) -> Callable[[Callable[[Actor, In], Out]], Operation[In, Out]]:
     return lambda function: Operation(function, role)
+
+
+def unexpected(error: Exception) -> HubError:
+    """What to tell the user of an error that no rule raised. Its own text may hold secrets, so it goes to the log."""
+    logger.error("Unexpected error", exc_info=error)
+    if isinstance(error, OperationalError | InterfaceError) or getattr(error, "errno", None) == errno.ENOSPC:
+        return Unavailable("The hub cannot use its storage.", hint="Check its database, and the room on its disk.")
+    return Fault("The hub ran into a fault of its own.", hint="Its log has the details.")
 
 
 def validated(model: type[In], arguments: Mapping[str, Any]) -> In:

@@ -22,7 +22,7 @@ class Paged(Input):
 
 
 class Page(BaseModel, Generic[Item]):
-    items: list[Item]
+    items: list[Item] = Field(description="This page of the list.")
     next_cursor: NextCursor = None
 
 

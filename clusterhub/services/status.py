@@ -10,6 +10,7 @@ from clusterhub.models import Cluster, ClusterStatus, NodeStatus, RunKind, RunSt
 from clusterhub.services import live
 
 Hosts = dict[str, list[str]]
+ANSWERING = {NodeStatus.UP, NodeStatus.FAULTY}
 
 
 def update_status(cluster: Cluster) -> None:
@@ -20,7 +21,8 @@ def update_status(cluster: Cluster) -> None:
             hosts: Hosts = defaultdict(list)
             for status, host in stored.nodes.filter(excluded=False).values_list("status", "host"):
                 hosts[status].append(host)
-            if hosts and hosts.keys() <= {NodeStatus.UP, NodeStatus.FAULTY}:
+            overdue = stored.provision_deadline and stored.provision_deadline <= timezone.now()
+            if hosts.keys() & ANSWERING and (overdue or hosts.keys() <= ANSWERING):
                 stored.provision_deadline = None
             stored.status, stored.status_reason = _derive(stored, dict(hosts))
             stored.save(update_fields=["status", "status_reason", "provision_deadline"])
@@ -31,11 +33,11 @@ def update_status(cluster: Cluster) -> None:
 
 def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
     total = sum(map(len, hosts.values()))
-    answering = len(hosts.get(NodeStatus.UP, [])) + len(hosts.get(NodeStatus.FAULTY, []))
+    answering = sum(len(hosts.get(status, [])) for status in ANSWERING)
     troubles = _troubles(cluster, hosts)
     if cluster.provision_deadline and timezone.now() < cluster.provision_deadline:
         return ClusterStatus.PROVISIONING, f"{answering} of {total} machines have answered. {troubles}".strip()
-    if cluster.provision_deadline and not answering:
+    if cluster.provision_deadline:
         return ClusterStatus.FAILED, f"No machine answered in time. {troubles}".strip()
     if not total:
         return ClusterStatus.DEGRADED, "Every machine is excluded or removed."

@@ -1,0 +1,1 @@
+"""Commands that need neither Django nor a database, and so start at once."""

@@ -89,7 +89,7 @@ def finish(run: Run, worker_id: str, **fields: Any) -> None:
     """Ends the run if that worker still holds it, and frees its cluster in the same step."""
     with transaction.atomic():
         held = Run.objects.filter(pk=run.pk, status=RunStatus.RUNNING, worker_id=worker_id)
-        phase = "interrupted" if fields.get("interrupted") else "finished"
+        phase = "interrupted" if fields["summary"] == INTERRUPTED else "finished"
         if not held.update(finished_at=timezone.now(), phase=phase, progress=1, **fields):
             return
         seq = (run.events.aggregate(last=Max("seq"))["last"] or 0) + 1

@@ -1,0 +1,154 @@
+"""Turns operations into REST routes. The operation's input is validated once, by the same code as for MCP."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import TooManyFieldsSent
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI, Router
+from ninja.security import HttpBearer
+from pydantic import BaseModel, Field
+
+from clusterhub.discovery import modules_of
+from clusterhub.errors import HubError, Invalid, NotFound, TooLarge
+from clusterhub.services.actors import Actor, actor_for_token
+from clusterhub.services.arguments import from_form, schema_of
+from clusterhub.services.downloads import Download
+from clusterhub.services.operations import Operation, unexpected
+
+_ERROR_STATUSES = frozenset({401, 403, 404, 409, 413, 422, 424, 429})
+
+
+class Problem(BaseModel):
+    code: str = Field(description="A stable name for the kind of error.")
+    message: str = Field(description="What happened.")
+    hint: str = Field(description="What to do next.")
+    retryable: bool = Field(description="Whether the same request may succeed later.")
+
+
+@dataclass(frozen=True)
+class Route:
+    """`{name}` in the path fills that field of the input. The rest comes from the query string or a JSON body."""
+
+    method: str
+    path: str
+    operation: Operation[Any, Any]
+    status: int = 200
+    max_bytes: int = 2 * 2**20
+    # Shapes the result where REST's differs from the operation's.
+    shown_as: type[BaseModel] | None = None
+
+    @property
+    def has_body(self) -> bool:
+        return self.method in ("POST", "PUT", "PATCH")
+
+    @property
+    def path_fields(self) -> list[str]:
+        return re.findall(r"{(\w+)}", self.path)
+
+
+class Bearer(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Actor:
+        return super().__call__(request) or self.authenticate(request, "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor:
+        return actor_for_token(token.strip(), request.GET.get("workspace"), request.GET.get("environment"))
+
+
+def routes_by_feature() -> dict[str, list[Route]]:
+    modules = [module for module in modules_of("clusterhub.api") if hasattr(module, "routes")]
+    return {module.__name__.rpartition(".")[2].replace("_", " "): module.routes for module in modules}
+
+
+def build_api() -> NinjaAPI:
+    description = "Send a token as `Authorization: Bearer`. An id in a path can also be a name."
+    api = NinjaAPI(title="ClusterHub", version="1", description=description, auth=Bearer(), urls_namespace="api")
+    api.add_exception_handler(Exception, _error_response)  # type: ignore[arg-type]
+    # One router for all, so that features can add methods to each other's paths. Fixed paths go before patterns.
+    router = Router()
+    routes = [(feature, route) for feature, routes in routes_by_feature().items() for route in routes]
+    for feature, route in sorted(routes, key=lambda pair: len(pair[1].path_fields)):
+        _register(router, feature, route)
+    api.add_router("", router)
+    return api
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return _error_response(request, NotFound("There is no such route.", hint="They are listed at /api/v1/docs."))
+
+
+def _register(router: Router, feature: str, route: Route) -> None:
+    def view(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
+        assert request.resolver_match is not None
+        actor: Actor = request.auth  # type: ignore[attr-defined]
+        actor.require(route.operation.role)
+        result = route.operation.call(actor, _arguments(request, route) | request.resolver_match.kwargs)
+        if isinstance(result, Download):
+            return result.response()
+        shown = route.shown_as.model_validate(result, from_attributes=True) if route.shown_as else result
+        return HttpResponse(shown.model_dump_json(), status=route.status, content_type="application/json")
+
+    output = route.shown_as or route.operation.output
+    summary, _, details = route.operation.description.partition("\n")
+    router.add_api_operation(
+        route.path,
+        [route.method],
+        view,
+        response={route.status: None if output is Download else output, _ERROR_STATUSES: Problem},
+        operation_id=route.operation.name,
+        url_name=route.operation.name,
+        summary=summary,
+        description=f"{details.strip()}\n\nRole: {route.operation.role}.".strip(),
+        tags=[feature],
+        openapi_extra=_documentation(route),
+    )
+
+
+def _arguments(request: HttpRequest, route: Route) -> dict[str, Any]:
+    arguments = from_form(route.operation.input, request.GET)
+    if not route.has_body:
+        return arguments
+    body = request.read(route.max_bytes + 1)
+    if len(body) > route.max_bytes:
+        raise TooLarge(f"The request is larger than this route's limit of {route.max_bytes >> 20} MiB.")
+    try:
+        given = json.loads(body) if body.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The body is not JSON: {error}.") from None
+    if not isinstance(given, dict):
+        raise Invalid("The body must be a JSON object.")
+    return arguments | given
+
+
+def _documentation(route: Route) -> dict[str, Any]:
+    schema = schema_of(route.operation.input)
+    required = set(schema.get("required", []))
+    rest = {name: field for name, field in schema["properties"].items() if name not in route.path_fields}
+    places = [("path", {name: schema["properties"][name] for name in route.path_fields})]
+    places += [("query", {} if route.has_body else rest), ("query", _SCOPE)]
+    parameters = [
+        {"name": name, "in": place, "required": name in required, "schema": field}
+        | {"description": field.get("description", "")}
+        for place, fields in places
+        for name, field in fields.items()
+    ]
+    if not (route.has_body and rest):
+        return {"parameters": parameters}
+    body = schema | {"properties": rest, "required": sorted(required & rest.keys())}
+    content = {"application/json": {"schema": body}}
+    return {"parameters": parameters, "requestBody": {"required": bool(body["required"]), "content": content}}
+
+
+_SCOPE = {"environment": {"type": "string", "description": "The environment's name. Default: the token's."}}
+
+
+def _error_response(request: HttpRequest, error: Exception) -> HttpResponse:
+    if isinstance(error, TooManyFieldsSent):
+        error = TooLarge("The query string has too many fields.")
+    problem = error if isinstance(error, HubError) else unexpected(error)
+    headers = {"WWW-Authenticate": "Bearer"} if problem.http_status == 401 else {}
+    return JsonResponse(problem.as_dict(), status=problem.http_status, headers=headers)

@@ -1,0 +1,54 @@
+from pydantic import Field
+
+from clusterhub.hosts import MAX_HOSTS
+from clusterhub.mcp.tool import Tool
+from clusterhub.services.clusters import nodes, reading
+
+
+class GetCluster(reading.GetCluster):
+    node_limit: int = Field(
+        64, ge=0, le=MAX_HOSTS, description="Most nodes to list one by one, 0 to 4096. Default: 64."
+    )
+
+
+tools = [
+    Tool(
+        "list_clusters",
+        reading.list_clusters,
+        "List clusters",
+        """List the environment's GPU clusters, newest first, with status, hardware and hourly rate. Needs nothing.
+        Reads stored data and changes nothing. Free, instant and safe to retry. Standalone machines are in
+        list_instances. Next: get_cluster.""",
+        read_only=True,
+        items_as="clusters",
+    ),
+    Tool(
+        "get_cluster",
+        reading.get_cluster,
+        "Get a cluster",
+        """Get one cluster with the reason for its status, its nodes and its last test. Needs an id or name from
+        list_clusters. Reads stored data and changes nothing. Free, instant and safe to retry. hosts_by_status covers
+        every node even where `nodes` is cut short. Next: compute_list_nodes for GPUs, or run_cluster_nccl_test.""",
+        read_only=True,
+        input=GetCluster,
+    ),
+    Tool(
+        "list_instances",
+        reading.list_instances,
+        "List standalone machines",
+        """List the environment's standalone machines, newest first; a cluster's nodes are never among them. Needs
+        nothing. Reads stored data and changes nothing. Free, instant and safe to retry. Next: compute_inspect_node
+        with node_id, or run_cluster_nccl_test with id.""",
+        read_only=True,
+        items_as="instances",
+    ),
+    Tool(
+        "exclude_nodes",
+        nodes.exclude_nodes,
+        "Exclude or include nodes",
+        """Exclude nodes from a cluster's tests and status, or take them back in. Needs an operator's token. Changes
+        only the hub's record: the machines keep running and their scheduler is not told. Free, instant and safe to
+        retry. Next: run_cluster_nccl_test, to check the rest.""",
+        read_only=False,
+    ),
+]

@@ -1,0 +1,1 @@
+"""Workspaces, members, accounts and tokens."""

@@ -1,0 +1,1 @@
+"""The inventory: clusters, standalone instances and their nodes."""
