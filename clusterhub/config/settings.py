@@ -16,7 +16,9 @@ SECRET_KEY = secret_key(HOME)
 PUBLIC_URL = os.environ.get("CLUSTERHUB_URL", "").rstrip("/")
 _url = urlsplit(PUBLIC_URL)
 if PUBLIC_URL and (_url.scheme not in ("http", "https") or not _url.hostname or _url.path):
-    raise ImproperlyConfigured(f"CLUSTERHUB_URL is {PUBLIC_URL!r}. It must look like https://NAME[:PORT], with no path.")
+    raise ImproperlyConfigured(
+        f"CLUSTERHUB_URL is {PUBLIC_URL!r}. It must look like https://NAME[:PORT], with no path."
+    )
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if _url.hostname:
     ALLOWED_HOSTS.append(f"[{_url.hostname}]" if ":" in _url.hostname else _url.hostname)
@@ -29,8 +31,9 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 128 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # A form can tick every node of the largest cluster.
 
 DATABASES: dict[str, Any] = {
-    "default": dj_database_url.config()
-    or {
+    "default": dj_database_url.parse(os.environ["DATABASE_URL"])
+    if os.environ.get("DATABASE_URL")
+    else {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": HOME / DATABASE_FILE,
         # Without IMMEDIATE, a transaction that reads and then writes fails at once instead of waiting its turn.
@@ -94,7 +97,11 @@ TEMPLATES = [
         "DIRS": [_assets / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "django.contrib.humanize.templatetags.humanize", "clusterhub.web.tags"],
+            "builtins": [
+                "django.templatetags.static",
+                "django.contrib.humanize.templatetags.humanize",
+                "clusterhub.web.tags",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",

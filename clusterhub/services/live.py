@@ -6,7 +6,7 @@ Delivery is best effort and never blocks: the database holds the truth, and ever
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, ParamSpec, TypeVar
 
 from asgiref.sync import ThreadSensitiveContext
@@ -72,3 +72,32 @@ async def _send(group: str, message: dict[str, Any]) -> None:
         await get_channel_layer().group_send(group, message)  # type: ignore[union-attr]
     except Exception as error:
         logger.warning("Live updates fall back to polling: %s", error)
+
+
+async def listen(
+    groups: list[str], deliver: Callable[[dict[str, Any]], Awaitable[None]], tried: asyncio.Event | None = None
+) -> None:
+    """Delivers the groups' messages until cancelled, and outlasts a restart of Redis. `tried` is set on joining."""
+    layer = get_channel_layer()
+    assert layer is not None
+    channel = await layer.new_channel()
+    tried = tried or asyncio.Event()
+    try:
+        while True:
+            try:
+                for group in groups:
+                    await layer.group_add(group, channel)
+                tried.set()
+                async with asyncio.timeout(60):  # Membership can expire, so it is renewed.
+                    while True:
+                        await deliver(await layer.receive(channel))
+            except TimeoutError:
+                continue
+            except Exception as error:
+                logger.warning("Live updates fall back to polling: %s", error)
+                tried.set()
+                await asyncio.sleep(3)
+    finally:
+        with contextlib.suppress(Exception):
+            for group in groups:
+                await layer.group_discard(group, channel)

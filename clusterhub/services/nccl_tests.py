@@ -76,12 +76,6 @@ def last_test(cluster: Cluster) -> Run | None:
     return cluster.runs.filter(kind=RunKind.TEST, imported=False).select_related("environment").order_by("-pk").first()
 
 
-def is_full(cluster: Cluster, options: TestOptions, hosts: set[str]) -> bool:
-    """A time limit of its own leaves a test full only as long as it is not reached; the handler sees to that."""
-    defaults = TestOptions(nodes=options.nodes, max_seconds=options.max_seconds)
-    return options == defaults and hosts == set(cluster.nodes.filter(excluded=False).values_list("host", flat=True))
-
-
 def _next_step(run: Run, result: TestResult) -> str:
     if run.running:
         return "Wait for the verdict: get_nccl_test with wait_seconds."
@@ -100,7 +94,7 @@ def start_test(actor: Actor, request: StartTest) -> Test:
     cluster = find_live_cluster(actor, request.id)
     nodes = select_nodes(cluster, request.nodes)
     options = TestOptions.model_validate(request.model_dump(exclude={"id", "force"}))
-    full = is_full(cluster, options, {node.host for node in nodes})
+    full = options.is_default and set(nodes) == set(cluster.nodes.filter(excluded=False))
     return describe_test(admit(actor, cluster, RunKind.TEST, options, nodes, force=request.force, full=full))
 
 

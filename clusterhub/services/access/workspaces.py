@@ -60,7 +60,9 @@ def create_workspace(actor: Actor, request: Named) -> WorkspaceDetail:
             audit.record(actor, "workspace.create", request.name)
     except IntegrityError:
         raise Conflict(f"There is already a workspace named {request.name!r}.") from None
-    return WorkspaceDetail(name=workspace.name, role=Role.ADMIN, public_key=workspace.public_key, environments=[DEFAULT])
+    return WorkspaceDetail(
+        name=workspace.name, role=Role.ADMIN, public_key=workspace.public_key, environments=[DEFAULT]
+    )
 
 
 @operation(Role.ADMIN)

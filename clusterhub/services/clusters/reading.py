@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any, Literal
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from pydantic import BaseModel, Field
 
@@ -99,29 +99,33 @@ def describe_cluster(cluster: Cluster, node_limit: int = MAX_HOSTS) -> ClusterDe
     )
 
 
-def _page(actor: Actor, request: ListClusters, *, standalone: bool) -> tuple[list[Any], str | None]:
-    clusters = actor.environment.clusters.filter(standalone=standalone).defer("ssh_private_key", "kubeconfig")
+def page_of_clusters(clusters: QuerySet[Cluster], request: Paged) -> Page[ClusterLine]:
+    nodes = Node.objects.filter(cluster=OuterRef("pk")).order_by().values("cluster")
+    count = Coalesce(Subquery(nodes.annotate(count=Count("pk")).values("count")), 0)
+    rows, cursor = page_of(clusters.defer("ssh_private_key", "kubeconfig").annotate(node_count=count), request)
+    return Page(items=[ClusterLine(**_line_fields(row, row.node_count)) for row in rows], next_cursor=cursor)
+
+
+def _listed(actor: Actor, request: ListClusters, *, standalone: bool) -> Page[ClusterLine]:
+    clusters = actor.environment.clusters.filter(standalone=standalone)
     if request.status == "active":
         clusters = clusters.exclude(status__in=[ClusterStatus.TERMINATED, ClusterStatus.FAILED])
-    nodes = Node.objects.filter(cluster=OuterRef("pk")).order_by()
-    count = Coalesce(Subquery(nodes.values("cluster").annotate(count=Count("pk")).values("count")), 0)
-    first = {"host": Subquery(nodes.values("host")[:1]), "node_id": Subquery(nodes.values("pk")[:1])}
-    return page_of(clusters.annotate(node_count=count, **first), request)
+    return page_of_clusters(clusters, request)
 
 
 @operation(Role.VIEWER)
 def list_clusters(actor: Actor, request: ListClusters) -> Page[ClusterLine]:
     """Lists the environment's clusters, newest first."""
-    clusters, cursor = _page(actor, request, standalone=False)
-    return Page(items=[ClusterLine(**_line_fields(row, row.node_count)) for row in clusters], next_cursor=cursor)
+    return _listed(actor, request, standalone=False)
 
 
 @operation(Role.VIEWER)
 def list_instances(actor: Actor, request: ListClusters) -> Page[InstanceLine]:
     """Lists the environment's standalone machines, newest first. A cluster's nodes are never among them."""
-    instances, cursor = _page(actor, request, standalone=True)
-    lines = [InstanceLine(**_line_fields(row, 1), host=row.host, node_id=row.node_id) for row in instances]
-    return Page(items=lines, next_cursor=cursor)
+    page = _listed(actor, request, standalone=True)
+    nodes = {node.cluster_id: node for node in Node.objects.filter(cluster__in=[line.id for line in page.items])}
+    lines = [InstanceLine(**dict(line), host=nodes[line.id].host, node_id=nodes[line.id].pk) for line in page.items]
+    return Page(items=lines, next_cursor=page.next_cursor)
 
 
 @operation(Role.VIEWER)

@@ -25,7 +25,7 @@ def _checked_endpoint(text: str) -> str:
     return text
 
 
-def _variables(given: Any) -> Any:
+def parse_variables(given: Any) -> Any:
     """Also takes the NAME=value lines that a form sends or a vendor's page shows."""
     if isinstance(given, str):
         lines = [line.strip().removeprefix("export ") for line in given.splitlines()]
@@ -48,7 +48,7 @@ Variables = Annotated[
         Annotated[str, StringConstraints(max_length=4000, pattern=r"^[^\x00-\x1f]*$")],
     ],
     Field(max_length=200),
-    BeforeValidator(_variables),
+    BeforeValidator(parse_variables),
 ]
 
 
@@ -75,7 +75,9 @@ class ClusterSettings(Input):
     location: Text | None = Field(None, description="Provider, region or room.")
     hourly_rate_per_node: float | None = Field(None, ge=0, le=1e6, description="What one node costs an hour.")
     gpu_type: Text | None = Field(None, description="The GPU that was ordered, such as H100. Default: discovered.")
-    gpus_per_node: int | None = Field(None, ge=0, le=128, description="The count that was ordered. Default: discovered.")
+    gpus_per_node: int | None = Field(
+        None, ge=0, le=128, description="The count that was ordered. Default: discovered."
+    )
     interconnect: Text | None = Field(
         None, description="The fabric that was ordered, such as '8x400G InfiniBand'. Default: discovered."
     )
@@ -129,6 +131,8 @@ def apply_settings(actor: Actor, cluster: Cluster, settings: ClusterSettings) ->
     given = settings.model_dump(mode="json", exclude_unset=True, include=set(ClusterSettings.model_fields))
     values = {_SSH_COLUMNS[name]: value for name, value in (given.pop("ssh", None) or {}).items()}
     values |= {_COLUMNS.get(name, name): value for name, value in given.items() if value or name != "name"}
+    if "scheduler_settings" in values:
+        values["scheduler_settings"] = settings.scheduler and settings.scheduler.model_dump(exclude_defaults=True)
     changed = set()
     for column, value in values.items():
         value = Cluster._meta.get_field(column).get_default() if value is None else value  # type: ignore[union-attr]

@@ -1,0 +1,24 @@
+"""An environment at a glance, in the same few queries however large it is."""
+
+from collections.abc import Sequence
+
+from django.db.models import Count, OuterRef, Q, Subquery, Sum
+from django.db.models.functions import Coalesce
+
+from clusterhub.models import Cluster, Environment, Node, NodeStatus, Run, RunKind
+
+
+def totals(environment: Environment) -> dict[str, float | None]:
+    nodes = Node.objects.filter(cluster__in=environment.clusters.in_service())
+    return nodes.aggregate(
+        nodes=Count("pk"),
+        not_up=Count("pk", filter=Q(excluded=False) & ~Q(status=NodeStatus.UP)),
+        gpus=Sum(Coalesce("cluster__declared_gpus_per_node", "cluster__discovered_gpus_per_node")),
+        hourly_rate=Sum("cluster__hourly_rate_per_node"),
+    )
+
+
+def last_tests(cluster_ids: Sequence[int]) -> dict[int | None, Run]:
+    newest = Run.objects.filter(cluster=OuterRef("pk"), kind=RunKind.TEST, imported=False).order_by("-pk")
+    ids = Cluster.objects.filter(pk__in=cluster_ids).values(test=Subquery(newest.values("pk")[:1]))
+    return {run.cluster_id: run for run in Run.objects.filter(pk__in=ids).defer("result", "command", "hosts")}

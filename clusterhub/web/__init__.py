@@ -1,0 +1,1 @@
+"""Pages and websockets. Each module lists the `urlpatterns` of one feature."""

@@ -1,0 +1,111 @@
+"""The fleet, a cluster, and the forms that add and change one."""
+
+from collections import Counter
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path, reverse
+
+from clusterhub.models import Cluster, ClusterStatus, Role
+from clusterhub.schedulers.settings import SchedulerSettings
+from clusterhub.services.actors import Actor
+from clusterhub.services.arguments import from_form
+from clusterhub.services.clusters import host_keys, lifecycle, nodes, reading
+from clusterhub.services.clusters.fleet import last_tests, totals
+from clusterhub.services.clusters.settings import stored_settings
+from clusterhub.services.lookup import find_cluster
+from clusterhub.services.operations import validated
+from clusterhub.services.paging import Paged
+from clusterhub.services.runs import list_runs
+from clusterhub.web.pages import action, go, page
+from clusterhub.web.panels import panel
+
+
+def cluster_url(cluster: reading.ClusterLine) -> str:
+    return reverse("cluster", args=[cluster.id])
+
+
+@page()
+def fleet(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """Instances are shown too, and so are failed clusters: one that was just added must not vanish."""
+    clusters = actor.environment.clusters.all()
+    clusters = clusters if "retired" in request.GET else clusters.exclude(status=ClusterStatus.TERMINATED)
+    listed = reading.page_of_clusters(clusters, validated(Paged, {"cursor": request.GET.get("cursor")}))
+    tests = last_tests([line.id for line in listed.items])
+    rows = [(line, tests.get(line.id)) for line in listed.items]
+    return render(request, "clusters/fleet.html", {"rows": rows, "page": listed, "totals": totals(actor.environment)})
+
+
+@page()
+def cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
+    row = find_cluster(actor, id)
+    keys = host_keys.list_host_keys.call(actor, {"id": row.pk}).items
+    detail = reading.describe_cluster(row)
+    problems = Counter(node.status for node in detail.nodes if not node.excluded)
+    context = {
+        "row": row,
+        "cluster": detail,
+        "offered": [key for key in keys if key.offered],
+        "unreached": problems["down"] + problems["pending"] + problems["untrusted"],
+    }
+    return render(request, "clusters/cluster.html", context)
+
+
+@panel("cluster", 90, "clusters/history.html")
+def history(actor: Actor, row: Cluster) -> dict[str, Any]:
+    return {"row": row, "runs": list_runs.call(actor, {"cluster": row.pk, "limit": 10})}
+
+
+@page(Role.ADMIN)
+def new_cluster(request: HttpRequest, actor: Actor) -> HttpResponse:
+    context = {"standalone": "instance" in request.GET, "scheduler_fields": _scheduler_fields({})}
+    return render(request, "clusters/new.html", context)
+
+
+@page(Role.ADMIN)
+def cluster_settings(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
+    row = find_cluster(actor, id)
+    context = dict(stored_settings(row)) | {
+        "row": row,
+        "env": "\n".join(f"{name}={value}" for name, value in row.env.items()),
+        "scheduler_fields": _scheduler_fields(row.scheduler_settings),
+    }
+    return render(request, "clusters/settings.html", context)
+
+
+@page(Role.ADMIN, "POST")
+def change_cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
+    """A blank field restores the default, but credentials are never shown, so there blank means unchanged."""
+    form = request.POST.copy()
+    forget = form.pop("forget", [])
+    for name in {"ssh.private_key", "kubeconfig"} - set(forget):
+        if not form.get(name, "").strip():
+            form.pop(name, None)
+    arguments = from_form(lifecycle.ChangeCluster, form, keep_blank=True)
+    return go(request, cluster_url(lifecycle.change_cluster.call(actor, arguments | {"id": id})))
+
+
+def _scheduler_fields(values: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"name": f"scheduler.{name}", "label": field.title, "help": field.description, "value": values.get(name)}
+        for name, field in SchedulerSettings.model_fields.items()
+    ]
+
+
+urlpatterns = [
+    path("", fleet, name="fleet"),
+    path("add", new_cluster, name="new-cluster"),
+    path("add/cluster", action(lifecycle.create_cluster, cluster_url), name="create-cluster"),
+    path("add/instance", action(lifecycle.create_instance, cluster_url), name="create-instance"),
+    path("clusters/<id>", cluster, name="cluster"),
+    path("clusters/<id>/settings", cluster_settings, name="cluster-settings"),
+    path("clusters/<id>/change", change_cluster, name="change-cluster"),
+    path("clusters/<id>/retry", action(lifecycle.retry_cluster), name="retry-cluster"),
+    path("clusters/<id>/retire", action(lifecycle.retire_cluster, cluster_url), name="retire-cluster"),
+    path("clusters/<id>/host-keys", action(host_keys.accept_host_keys), name="accept-host-keys"),
+    path("clusters/<id>/nodes/add", action(nodes.add_nodes, cluster_url), name="add-nodes"),
+    path("clusters/<id>/nodes/remove", action(nodes.remove_nodes, cluster_url), name="remove-nodes"),
+    path("clusters/<id>/nodes/exclude", action(nodes.exclude_nodes), name="exclude-nodes"),
+    path("nodes/<id>/change", action(nodes.change_node, keep_blank=True), name="change-node"),
+]

@@ -1,0 +1,93 @@
+"""Tags and filters that every template has."""
+
+from datetime import datetime
+from typing import Any
+
+import humanize
+from django import template
+from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from clusterhub.hosts import fold_hosts
+from clusterhub.models import Workspace
+from clusterhub.services.actors import workspaces_of
+from clusterhub.services.runs import log_tail
+from clusterhub.web.panels import Slot, render_panels
+
+register = template.Library()
+register.filter("fold", fold_hosts)
+register.filter("log_tail", log_tail)
+
+_WORDS_BY_COLOUR = {
+    "green": "ready up passed good ok available active",
+    "blue": "provisioning installing running pending occupied",
+    "purple": "allocated",
+    "yellow": "degraded untrusted warn flagged terminating unavailable",
+    "red": "failed fail down faulty low",
+}
+_COLOURS = {word: colour for colour, words in _WORDS_BY_COLOUR.items() for word in words.split()}
+
+
+@register.filter
+def colour(status: str) -> str:
+    """Whatever is not known to be good or bad is grey."""
+    return _COLOURS.get(status, "secondary")
+
+
+@register.filter
+def words(code: str) -> str:
+    return code.replace("_", " ")
+
+
+@register.filter
+def bandwidth(gb_s: float) -> str:
+    return f"{gb_s:,.0f} GB/s" if gb_s >= 100 else f"{gb_s:.3g} GB/s"
+
+
+@register.filter
+def badge(status: str) -> SafeString:
+    return format_html('<span class="badge state bg-{}-lt">{}</span>', colour(status), words(status))
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    """app.js keeps the age up to date."""
+    if moment is None:
+        return "never"
+    exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, naturaltime(moment))
+
+
+@register.filter
+def money(amount: float | None) -> str:
+    return "\N{EN DASH}" if amount is None else f"${amount:,.2f}"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    return "\N{EN DASH}" if seconds is None else humanize.precisedelta(round(seconds), format="%d")
+
+
+@register.filter
+def binary_size(size: int) -> str:
+    return humanize.naturalsize(size, binary=True, format="%.4g")
+
+
+@register.simple_tag(takes_context=True)
+def panels(context: template.Context, slot: Slot, subject: Any) -> SafeString:
+    return render_panels(context["request"], slot, subject)
+
+
+@register.simple_tag
+def own_workspaces(request: HttpRequest) -> list[Workspace]:
+    return list(workspaces_of(request.actor.user).only("name"))  # type: ignore[attr-defined]
+
+
+@register.inclusion_tag("parts/field.html")
+def field(name: str, label: str, value: Any = None, **options: Any) -> dict[str, Any]:
+    """Options: type (also textarea, checkbox, select), choices, help, placeholder, required, autocomplete, width."""
+    if isinstance(options.get("choices"), str):
+        options["choices"] = options["choices"].split()
+    return {"name": name, "label": label, "value": "" if value is None else value, "type": "text"} | options
