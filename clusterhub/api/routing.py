@@ -3,12 +3,14 @@
 import json
 import re
 from dataclasses import dataclass
+from inspect import Parameter, Signature
 from typing import Any
 
 from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Router
+from ninja.params.functions import Path
 from ninja.security import HttpBearer
 from pydantic import BaseModel, Field
 
@@ -82,16 +84,16 @@ def no_such_route(request: HttpRequest) -> HttpResponse:
 
 
 def _register(router: Router, feature: str, route: Route) -> None:
-    def view(request: HttpRequest, **kwargs: Any) -> HttpResponseBase:
-        assert request.resolver_match is not None
+    def view(request: HttpRequest, **in_path: str) -> HttpResponseBase:
         actor: Actor = request.auth  # type: ignore[attr-defined]
         actor.require(route.operation.role)
-        result = route.operation.call(actor, _arguments(request, route) | request.resolver_match.kwargs)
+        result = route.operation.call(actor, _arguments(request, route) | in_path)
         if isinstance(result, Download):
             return result.response()
         shown = route.shown_as.model_validate(result, from_attributes=True) if route.shown_as else result
         return HttpResponse(shown.model_dump_json(), status=route.status, content_type="application/json")
 
+    view.__signature__ = _signature(route)  # type: ignore[attr-defined]
     output = route.shown_as or route.operation.output
     summary, _, details = route.operation.description.partition("\n")
     router.add_api_operation(
@@ -106,6 +108,16 @@ def _register(router: Router, feature: str, route: Route) -> None:
         tags=[feature],
         openapi_extra=_documentation(route),
     )
+
+
+def _signature(route: Route) -> Signature:
+    """django-ninja learns a route's path parameters from its view's signature."""
+    fields = route.operation.input.model_fields
+    in_path = [
+        Parameter(name, Parameter.KEYWORD_ONLY, annotation=str, default=Path(..., description=fields[name].description))
+        for name in route.path_fields
+    ]
+    return Signature([Parameter("request", Parameter.POSITIONAL_OR_KEYWORD), *in_path])
 
 
 def _arguments(request: HttpRequest, route: Route) -> dict[str, Any]:
@@ -128,13 +140,9 @@ def _documentation(route: Route) -> dict[str, Any]:
     schema = schema_of(route.operation.input)
     required = set(schema.get("required", []))
     rest = {name: field for name, field in schema["properties"].items() if name not in route.path_fields}
-    places = [("path", {name: schema["properties"][name] for name in route.path_fields})]
-    places += [("query", {} if route.has_body else rest), ("query", _SCOPE)]
     parameters = [
-        {"name": name, "in": place, "required": name in required, "schema": field}
-        | {"description": field.get("description", "")}
-        for place, fields in places
-        for name, field in fields.items()
+        {"name": name, "in": "query", "required": name in required, "schema": field}
+        for name, field in (_SCOPE if route.has_body else rest | _SCOPE).items()
     ]
     if not (route.has_body and rest):
         return {"parameters": parameters}
