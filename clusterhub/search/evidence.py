@@ -12,15 +12,12 @@ from clusterhub.search.noise import FAILED, Level, Strays, any_drop_density, log
 SEVERAL_PARTNERS = 3
 
 # Odds that a node is at fault, from which it is named, and from which another partner would add nothing.
-_NAMED_FROM = 5
+_NAMED_FROM = 3
 _BEYOND_DOUBT = 1000
 # A node is cleared while its readings favour a fault by less than this factor.
 _CLEARED_UNDER = 3
 # A node that is this evidently slow makes it likelier that others are too.
 _EVIDENT = 1000
-
-# Strays bunch on some healthy nodes. The cluster's rate counts for this many of a node's own readings.
-_CLUSTER_RATE_WEIGHT = 6
 
 # Not every fault is a steady slowdown. Each kind's share, and how often such a node reads fast, low or fails.
 _STEADY_SHARE = 0.6
@@ -76,6 +73,16 @@ class Evidence:
 
     def beyond_doubt(self, node: str) -> bool:
         return self.odds(node) >= _BEYOND_DOUBT
+
+    def possible_group(self) -> set[str]:
+        """Nodes that may be fast with each other, as those behind one weak uplink are, and have yet to try it."""
+        never_fast = {node for node in self.doubtful | self.accused if node not in self.able and len(self.low_with(node)) > 1}
+        if 4 * len(never_fast) > len(self.offsets):
+            candidates = never_fast
+        else:
+            # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
+            candidates = {node for node in self.accused if len(self.telling(node)) >= SEVERAL_PARTNERS + self.strays.common}
+        return {node for node in candidates if candidates.isdisjoint(self.offsets[node])}
 
     def telling(self, node: str) -> dict[str, float]:
         """The node's offsets with partners that cannot be the cause of a low one."""
@@ -137,7 +144,7 @@ class Evidence:
         return weighted / len(self.group_of)
 
     def _chance_in(self, group: Hashable, offsets: Mapping[str, float]) -> float:
-        chance, strays, readings = 1.0, _CLUSTER_RATE_WEIGHT * self.strays.rate, _CLUSTER_RATE_WEIGHT
+        chance, strays, readings = 1.0, self.strays.weight * self.strays.rate, self.strays.weight
         for partner, offset in offsets.items():
             if self.group_of.get(partner) != group:
                 slow = (self.crossings.count + 1) / (self.crossings.out_of + 2)

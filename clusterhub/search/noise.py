@@ -19,6 +19,7 @@ LEAST_SLOWDOWN = -math.log(0.9)
 _USUAL_SPREAD, _SPREAD_WEIGHT = 0.03, 4
 _USUAL_STRAY_RATE, _RATE_WEIGHT = 0.02, 8
 _SHAPE_WEIGHT = 2
+_NODE_LIKENESS = 20
 
 _COMMON_FROM = 0.06
 _LEAST_SPREAD = 0.02
@@ -95,12 +96,14 @@ class Strays:
         self.count = len(self._drops) + failures
         self.out_of = len(offsets)
         self.rate = (self.count + _RATE_WEIGHT * _USUAL_STRAY_RATE) / (self.out_of + _RATE_WEIGHT)
+        # How many of a node's own readings the rate counts for. It is only an estimate, and nodes differ too.
+        self.weight = 1 / (1 / (self.out_of + _RATE_WEIGHT) + 1 / _NODE_LIKENESS)
         self._failing = (failures + _SHAPE_WEIGHT / 2) / (self.count + _SHAPE_WEIGHT)
 
     @property
     def common(self) -> bool:
         """Whether they are a trait of this cluster, and not the odd accident that any cluster has."""
-        return self.count >= 2 and self.rate > _COMMON_FROM
+        return self.count >= 4 and self.rate > _COMMON_FROM
 
     def density(self, offset: float) -> float:
         """How likely a stray is to look like this, judged by the ones seen so far."""

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import zip_longest
 
-from clusterhub.search.evidence import SEVERAL_PARTNERS, Evidence
+from clusterhub.search.evidence import Evidence
 from clusterhub.search.model import NETWORK, Path
+from clusterhub.search.noise import LEAST_SLOWDOWN
 
 Pair = tuple[str, ...]
 
@@ -30,7 +31,7 @@ class Pairing:
             # Neighbours first: a fast reading inside a switch clears both nodes, whatever the spine does.
             return self._adjacent(sorted(self._nodes, key=self._switch))
         cleared = set.intersection(*(evidence.cleared for evidence in self._evidence.values()))
-        pairs = self._accused_with_each_other()
+        pairs = self._suspects_with_each_other()
         taken = {node for pair in pairs for node in pair}
         suspects = [node for node in self._nodes if node not in cleared and node not in taken]
         pairs += self._suspects_with_cleared(suspects, [node for node in self._nodes if node in cleared])
@@ -40,20 +41,13 @@ class Pairing:
             rest.remove(max(rest, key=lambda node: (node in cleared, len(self._met[node]))))
         return pairs + self._adjacent(self._across_switches(rest))
 
-    def _accused_with_each_other(self) -> list[Pair]:
+    def _suspects_with_each_other(self) -> list[Pair]:
         """Nodes behind one weak uplink each look slow, until two of them meet and are fast."""
         pairs: list[Pair] = []
         taken: set[str] = set()
         for evidence in self._evidence.values():
-            untried = [
-                node
-                for node in self._nodes
-                if node in evidence.accused
-                and node not in taken
-                and evidence.accused.isdisjoint(self._met[node])
-                # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
-                and not (evidence.strays.common and len(evidence.telling(node)) <= SEVERAL_PARTNERS)
-            ]
+            candidates = evidence.possible_group() - taken
+            untried = [node for node in self._nodes if node in candidates]
             untried.sort(key=lambda node: (self._switch(node), max(evidence.offsets[node].values())))
             found = self._adjacent(untried)
             taken.update(node for pair in found for node in pair)
@@ -75,9 +69,11 @@ class Pairing:
                     break
         return pairs
 
-    def _steadiness(self, node: str) -> float:
+    def _steadiness(self, node: str) -> tuple[bool, float]:
+        """A node that only just passed comes last, because it may yet turn out slow."""
         readings = len(self._network.telling(node))
-        return (readings - len(self._network.low_with(node)) + 1) / (readings + 2)
+        surely_fast = max(self._met[node].values()) > -LEAST_SLOWDOWN
+        return surely_fast, (readings - len(self._network.low_with(node)) + 1) / (readings + 2)
 
     def _across_switches(self, nodes: list[str]) -> list[str]:
         """An order in which neighbours are on different switches wherever that can be."""

@@ -71,10 +71,10 @@ def _needs_another_partner(evidence: Evidence) -> bool:
     for node in evidence.doubtful | evidence.accused:
         telling = evidence.telling(node)
         too_few = node not in evidence.able and len(telling) < evidence.partners_needed
-        failing = sum(offset == FAILED for offset in telling.values()) >= 2
-        if (too_few or failing or evidence.strays.common) and not evidence.beyond_doubt(node):
+        failing = FAILED in telling.values()
+        if too_few or ((failing or evidence.strays.common) and not evidence.beyond_doubt(node)):
             return True
-    return False
+    return evidence.strays.common and len(evidence.possible_group()) > 1
 
 
 def _just_went_low(picture: Picture) -> bool:
