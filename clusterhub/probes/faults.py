@@ -1,4 +1,4 @@
-"""What is wrong with a node, judged from one reading. Harmless things are left out, so that an alarm means something."""
+"""What is wrong with a node, judged from one reading. Harmless things are left out, so that alarms count."""
 
 import re
 from collections.abc import Iterator

@@ -67,6 +67,7 @@ class Gpu(BaseModel):
     power_w: float | None = Field(None, description="Power draw, in watts.")
     power_limit_w: float | None = Field(None, description="Power limit, in watts.")
     clock_events: list[str] = Field([], description="What holds its clocks down. Idling and a power cap are normal.")
+    thermal_slowdown_us: int | None = Field(None, description="Microseconds that it has spent slowed down by heat.")
     pcie_generation: int | None = Field(None, description="PCIe generation now. It drops while idle.")
     pcie_generation_max: int | None = Field(None, description="Highest PCIe generation of GPU and slot.")
     pcie_width: int | None = Field(None, description="PCIe lanes now.")

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Literal
 
 from clusterhub.hosts import natural_order
@@ -93,7 +93,7 @@ def find_nearest_ports(gpus: list[Gpu], ports: list[Port], pci_paths: str) -> No
     }
     for gpu in gpus:
         own = paths.get(f"sys/bus/pci/drivers/nvidia/{gpu.bus_id}", [])
-        shared = {name: len(commonprefix([own, path])) for name, path in adapters.items()}
+        shared = {name: len(list(takewhile(bool, map(str.__eq__, own, path)))) for name, path in adapters.items()}
         closest = max(shared.values(), default=0)
         nearest = [name for name in shared if shared[name] == closest]
         # A virtual machine often hangs everything from one root, which tells nothing.

@@ -29,6 +29,8 @@ _FIELDS = {
     "temperature": "temperature/gpu_temp",
     "power": "(gpu_power_readings|power_readings)/*[contains(name(), 'power_draw') and . != 'N/A']",
     "power_limit": "gpu_power_readings/current_power_limit|power_readings/power_limit",
+    "sw_thermal": "clocks_event_reasons_counters/clocks_event_reasons_counters_sw_therm_slowdown",
+    "hw_thermal": "clocks_event_reasons_counters/clocks_event_reasons_counters_hw_therm_slowdown",
     "generation": "pci/pci_gpu_link_info/pcie_gen/current_link_gen",
     "generation_max": "pci/pci_gpu_link_info/pcie_gen/max_link_gen",
     "width": "pci/pci_gpu_link_info/link_widths/current_link_width",
@@ -122,6 +124,7 @@ def _parse_xml(document: str) -> etree._Element:
 def _gpu(index: int, element: etree._Element) -> Gpu:
     field = dict(zip(_FIELDS | _ALERTS, str(_READ_FIELDS(element)).split("\t"), strict=True))
     ecc = _ecc_totals(element)
+    thermal = [time for time in (whole(field["sw_thermal"]), whole(field["hw_thermal"])) if time is not None]
     in_fabric = field["fabric_cluster"].strip("0-") and _words(field["fabric_cluster"])
     return Gpu(
         index=index,
@@ -143,6 +146,7 @@ def _gpu(index: int, element: etree._Element) -> Gpu:
         power_w=number(field["power"]),
         power_limit_w=number(field["power_limit"]),
         clock_events=[event.tag.partition("_reason_")[2][:60] for event in _select(_ACTIVE_CLOCK_EVENTS, element)],
+        thermal_slowdown_us=sum(thermal) if thermal else None,
         pcie_generation=whole(field["generation"]),
         pcie_generation_max=whole(field["generation_max"]),
         pcie_width=whole(field["width"]),

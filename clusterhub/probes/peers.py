@@ -3,7 +3,7 @@
 import ipaddress
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from pydantic import BaseModel, Field
@@ -48,21 +48,15 @@ def own_address(node: Inspection, address: str) -> PeerAddress | None:
     return next((_peer(own) for own in node.addresses if own.address == address), None)
 
 
-def reach_script(targets: Sequence[str], port: int) -> bytes:
-    """A script for `sh -s` that prints those of the addresses that answer. A refused connection is an answer too."""
+def reach_script(address: str, port: int) -> bytes:
+    """A script for `sh -s` that succeeds if the address answers. A refused connection is an answer too."""
     return f"""
-        answers() {{
-            ping -c 1 -W 2 "$1" >/dev/null 2>&1 && return
-            [ -z "$SYSROOT" ] && said=$(LC_ALL=C timeout 2 bash -c ': </dev/tcp/$0/$1' "$1" {port:d} 2>&1) && return
-            case $said in *refused*) return 0 ;; *) return 1 ;; esac
-        }}
-        for address in {shlex.join(targets)}; do answers "$address" </dev/null && echo "reached $address" & done
-        wait
+        set -- {shlex.quote(address)} {port:d}
+        ping -c 1 -W 2 "$1" >/dev/null 2>&1 && exit
+        [ -z "$SYSROOT" ] || exit # A simulated node's addresses must not be dialled.
+        said=$(LC_ALL=C timeout 2 bash -c ': </dev/tcp/$0/$1' "$@" 2>&1) && exit
+        case $said in *refused*) exit 0 ;; *) exit 1 ;; esac
     """.encode()
-
-
-def parse_reached(output: str) -> set[str]:
-    return set(re.findall(r"^reached (\S+)", output, re.M))
 
 
 def _chosen(nodes: Mapping[str, Inspection], choice: str) -> Network:

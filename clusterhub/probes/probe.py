@@ -53,11 +53,10 @@ def parse_inspection(output: str, observed_at: datetime | None = None) -> Inspec
         pci_devices=system.parse_pci_devices(sections["pci"].text),
         ports=network.parse_ports(files, present),
         gpudirect=system.gpudirect(files, present),
-        memlock_kib=system.memlock(sections["login"].text, "memlock"),
-        memlock_hard_kib=system.memlock(sections["login"].text, "memlock_hard"),
         schedulers=system.running_schedulers(services),
         confined_by=system.confinement(files, present),
     )
+    node.memlock_kib, node.memlock_hard_kib = system.memlock_kib(files)
     node.parts["system"] = _from_files(bool(node.cpu and node.memory), "cat /proc/cpuinfo /proc/meminfo /proc/loadavg")
     node.parts["ports"] = _from_files(
         any(path.startswith("sys/") for path in files), "grep . /sys/class/infiniband/*/ports/*/* /sys/class/net/*/*"

@@ -23,12 +23,13 @@ class Obstacle(NamedTuple):
     status: GpuStatus
     reason: str
     evidence: str = ""
+    fleeting: bool = False  # May be gone in a second.
 
 
 def assess(node: Inspection, views: Sequence[SchedulerView]) -> list[Obstacle]:
     """Sets the schedulability of each GPU and MIG slice, and returns all that stands in the way of using the node."""
     views = _with_unasked(node, views)
-    shared = [*_node_obstacles(node), *(obstacle for view in views for obstacle in scheduler_obstacles(view))]
+    shared = [*_node_obstacles(node), *(obstacle for view in views for obstacle in _scheduler_obstacles(view))]
     found = [*shared, *(obstacle for view in views for obstacle in _held_count(view))]
     for gpu in node.gpus:
         own = [*_gpu_faults(node, gpu), *(obstacle for view in views for obstacle in _hold(node, gpu, view))]
@@ -40,8 +41,17 @@ def assess(node: Inspection, views: Sequence[SchedulerView]) -> list[Obstacle]:
     return _in_order(found)
 
 
-def scheduler_obstacles(view: SchedulerView) -> Iterator[Obstacle]:
-    """What a scheduler's answer means for the whole node, which holds even if the node itself cannot be read."""
+def assess_unread(earlier: Inspection | None, views: Sequence[SchedulerView], why: str) -> list[Obstacle]:
+    """For a node that cannot be read now. Its scheduler's word still holds; an earlier reading's does not."""
+    shared = [Obstacle("unknown", why), *(obstacle for view in views for obstacle in _scheduler_obstacles(view))]
+    for gpu in earlier.gpus if earlier else []:
+        for unit in (gpu, *gpu.mig_slices):
+            unit.schedulability = _blocked(shared)
+    return _in_order([*shared, *(obstacle for view in views for obstacle in _held_count(view))])
+
+
+def _scheduler_obstacles(view: SchedulerView) -> Iterator[Obstacle]:
+    """What a scheduler's answer means for every GPU of the node."""
     name = scheduler_title(view.scheduler)
     if view.error:
         yield Obstacle("unknown", f"{name} may hold GPUs here, and could not say: {view.error}", view.command)
@@ -91,7 +101,7 @@ def _use(gpu: Gpu) -> Iterator[Obstacle]:
     if (gpu.memory_used_mib or 0) - drawing_mib > IDLE_MEMORY_MIB:
         yield Obstacle("occupied", f"{name} has memory in use by a program that is not listed.", reading)
     elif (gpu.utilization_percent or 0) > (DESKTOP_LOAD_PERCENT if gpu.processes else IDLE_LOAD_PERCENT):
-        yield Obstacle("occupied", f"{name} is under load from a program that is not listed.", reading)
+        yield Obstacle("occupied", f"{name} is under load from a program that is not listed.", reading, fleeting=True)
     shares_main_memory = "GB10" in (gpu.name or "").split()
     if gpu.processes is None or gpu.utilization_percent is None:
         yield Obstacle("unknown", f"{name} does not report its processes or load.")
@@ -142,12 +152,7 @@ def _numbered_alike(node: Inspection, view: SchedulerView) -> bool:
 
 def _conclude(node: Inspection, obstacles: list[Obstacle], views: list[SchedulerView]) -> Schedulability:
     if obstacles:
-        obstacles = _in_order(obstacles)
-        return Schedulability(
-            status=obstacles[0].status,
-            reasons=[obstacle.reason for obstacle in obstacles],
-            evidence=[obstacle.evidence for obstacle in obstacles if obstacle.evidence],
-        )
+        return _blocked(obstacles)
     reasons = ["No compute process, load, memory use or fault."]
     for view in views:
         inferred = " (inferred from its own numbering)" if view.gpus_held else ""
@@ -157,6 +162,15 @@ def _conclude(node: Inspection, obstacles: list[Obstacle], views: list[Scheduler
     if node.xids is None:
         reasons.append("The kernel log could not be read, so Xids were not checked.")
     return Schedulability(status="available", reasons=reasons, evidence=[v.evidence for v in views if v.evidence])
+
+
+def _blocked(obstacles: list[Obstacle]) -> Schedulability:
+    obstacles = _in_order(obstacles)
+    return Schedulability(
+        status=obstacles[0].status,
+        reasons=[obstacle.reason for obstacle in obstacles],
+        evidence=list(dict.fromkeys(obstacle.evidence for obstacle in obstacles if obstacle.evidence)),
+    )
 
 
 def _in_order(obstacles: list[Obstacle]) -> list[Obstacle]:

@@ -114,6 +114,11 @@ def gpudirect(files: Files, present: set[str]) -> Literal["peermem", "dmabuf", "
     return "dmabuf" if (int(kernel[1]), int(kernel[2])) >= (5, 12) else "unknown"
 
 
-def memlock(login: str, name: str) -> int | Literal["unlimited"] | None:
-    value = setting(login, name)
-    return "unlimited" if value == "unlimited" else whole(value)
+def memlock_kib(files: Files) -> list[int | Literal["unlimited"] | None]:
+    """The soft and the hard limit."""
+    match = re.search(
+        r"^Max locked memory +(\d{1,20}|unlimited) +(\d{1,20}|unlimited)", files.get("proc/self/limits", ""), re.M
+    )
+    if not match:
+        return [None, None]
+    return ["unlimited" if limit == "unlimited" else int(limit) // 1024 for limit in match.groups()]

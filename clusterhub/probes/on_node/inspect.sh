@@ -6,9 +6,9 @@ section() { printf '\n@@clusterhub %s\n' "$1"; }
 
 read_files() {
     section files
-    set -- proc/cpuinfo proc/meminfo proc/loadavg proc/uptime proc/net/route proc/self/cgroup etc/os-release \
-        proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/driver/nvidia/version sys/devices/system/cpu/online \
-        sys/class/infiniband/*/fw_ver
+    set -- proc/cpuinfo proc/meminfo proc/loadavg proc/uptime proc/net/route proc/self/cgroup proc/self/limits \
+        etc/os-release proc/sys/kernel/hostname proc/sys/kernel/osrelease proc/driver/nvidia/version \
+        sys/devices/system/cpu/online sys/class/infiniband/*/fw_ver
     for port in sys/class/infiniband/*/ports/*; do
         set -- "$@" "$port/state" "$port/phys_state" "$port/rate" "$port/link_layer" \
             "$port/counters/link_downed" "$port/counters/symbol_error" "$port/counters/port_rcv_errors"
@@ -38,10 +38,6 @@ read_files() {
     cd "$root" || exit
 
     section login
-    printf 'memlock='
-    ulimit -l
-    printf 'memlock_hard='
-    ulimit -H -l
     echo "connection=$SSH_CONNECTION"
 }
 
