@@ -119,14 +119,18 @@ class Connection:
             raise SshError("ssh_protocol", self.target, reason) from error
 
     def _log_in(self, route: Route, timeout: float) -> None:
-        for denials, key in enumerate(identities(self.target, route)):
+        for key in identities(self.target, route):
             with suppress(*BROKEN):
                 self._transport.auth_publickey(route.user, key)
             if self._transport.is_authenticated():
                 return
+            if self.timed_out or (self.via and not self.via.alive):
+                raise self._cut_short(timeout)
+            # sshd hangs up after too many keys, and when a PAM rule such as Slurm's objects. A banner may say why.
             if not self.alive:
-                if self.timed_out or not denials:  # After denials, hanging up is how sshd says "enough".
-                    raise self._cut_short(timeout)
+                if banner := b" ".join((self._transport.get_banner() or b"").split()):
+                    said = banner.decode(errors="replace")
+                    raise SshError("ssh_login_denied", self.target, f"{route.user}, and said: {said}")
                 break
         raise SshError("ssh_login_denied", self.target, route.user)
 
