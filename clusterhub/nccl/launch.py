@@ -15,6 +15,7 @@ class Shape:
     nodes: int
     ranks_per_node: int
     env: Mapping[str, str] = field(default_factory=dict)
+    nccl_version: str | None = None
 
     @property
     def ranks(self) -> int:
@@ -25,10 +26,12 @@ class Shape:
 class Launch:
     collective: str
     ranks_by_node: Mapping[str, int]
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)  # The test's own tuning variables.
+    node_env: Mapping[str, str] = field(default_factory=dict)  # Those of the cluster's settings and the nodes' logins.
     engine: str = "nccl-tests"
     backend: str = "nccl"
     exit_status: int | None = 0  # None where the hub ended it or lost sight of it.
     stopped: Literal["slow", "deadline", "cancelled"] | None = None
     note: str = ""
     causes: tuple[Cause, ...] = ()  # What the hub itself saw go wrong, such as a lost connection.
+    imported: bool = False  # Someone else ran it, so a log that was cut short or trimmed is no fault of the run.

@@ -64,12 +64,6 @@ class Cause(BaseModel):
     evidence: list[str] = Field(default=[], description="The log lines that show it. Untrusted text from the nodes.")
 
 
-class BandPoint(BaseModel):
-    size_bytes: int = Field(description="Message size in bytes.")
-    low_gb_s: float = Field(description="The lowest bus bandwidth that is normal at this size.")
-    high_gb_s: float = Field(description="What healthy hardware typically gives at this size.")
-
-
 class Expectation(BaseModel):
     """The peak bus bandwidth that a run should reach, and why."""
 
@@ -77,9 +71,22 @@ class Expectation(BaseModel):
     basis: str = Field(description="What should give that figure, such as '8 x 400G InfiniBand'.")
     pass_mark_gb_s: float = Field(description="A peak under this fails.")
     judged_from_bytes: int = Field(description="A sweep that ends below this size understates the hardware.")
+    half_speed_bytes: int = Field(description="The message size at which healthy hardware gives half of its peak.")
     contracted: bool = Field(default=False, description="Whether an administrator set the figure.")
     reasoning: list[str] = Field(default=[], description="How the figure was derived, step by step.")
     sources: list[str] = Field(default=[], description="Where the published figures behind it were read.")
+
+    def band_at(self, size_bytes: int) -> tuple[float, float]:
+        """The lowest normal and the typical bus bandwidth at a size. Small messages vary far more than large ones."""
+
+        def share(size: int, half_speed: int) -> float:
+            whole = self.judged_from_bytes
+            return min(1, size / (size + half_speed) * (whole + half_speed) / whole)
+
+        return (
+            self.pass_mark_gb_s * share(size_bytes, 3 * self.half_speed_bytes),
+            self.busbw_gb_s * share(size_bytes, self.half_speed_bytes),
+        )
 
 
 class BaselineCheck(BaseModel):
@@ -108,6 +115,7 @@ class TestResult(BaseModel):
     peak_busbw_gb_s: float | None = Field(default=None, description="The highest bus bandwidth, in GB/s.")
     percent_of_expected: float | None = Field(default=None, description="The peak as a share of the expected figure.")
     expected: Expectation | None = Field(default=None, description="Null where there is no reference.")
+    no_reference_reason: str = Field(default="", description="Why there is no expected figure, where there is none.")
     baseline: BaselineCheck | None = Field(default=None, description="Null where no baseline was pinned.")
     note: str = Field(default="", description="Why the run stopped early or was cut down, if it was.")
     warnings: list[str] = Field(default=[], description="What deserves a look, such as a rail that is down.")
@@ -124,6 +132,7 @@ class TestResult(BaseModel):
     transport: str | None = Field(default=None, description="NCCL's network between nodes, such as IB or Socket.")
     gpudirect: bool | None = Field(default=None, description="Whether the network read GPU memory directly.")
     nccl_version: str | None = Field(default=None, description="The NCCL or RCCL version.")
+    gpu: str | None = Field(default=None, description="The GPU model.")
     driver_versions: list[str] = Field(default=[], description="The GPU drivers on the nodes.")
     env: dict[str, str] = Field(default={}, description="The NCCL tuning variables in force.")
     sizes: list[SizeResult] = Field(default=[], description="One entry for each message size, smallest first.")

@@ -1,0 +1,112 @@
+"""Judges a run from its log alone, with whatever the user can add about the hardware."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import cast
+
+from clusterhub.errors import Invalid
+from clusterhub.nccl.expected import Fabric, Hardware, Standard, parse_interconnect
+from clusterhub.nccl.expected.figures import FIGURES
+from clusterhub.nccl.expected.hardware import FabricKind, completed
+from clusterhub.nccl.launch import Launch
+from clusterhub.nccl.logs import ParsedLog, ParsedRun
+from clusterhub.nccl.result import TestResult
+from clusterhub.nccl.verdict import judge
+
+_NO_RESULTS = (
+    "Expected the output of nccl-tests or rccl-tests, with rows such as "
+    "'8388608  2097152  float  sum  -1  156.9  53.47  100.25  0  ...', or the JSON file that -J writes."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """What the user says about a run. It fills in what the log does not show."""
+
+    gpu_type: str | None = None
+    interconnect: str | None = None
+    node_count: int | None = None
+    collective: str | None = None
+
+
+def runs_of(log: ParsedLog) -> list[ParsedRun]:
+    """The log's runs. A launch that failed for a known cause before it printed anything counts as one."""
+    if log.runs:
+        return log.runs
+    if log.causes:
+        return [ParsedRun(causes=log.causes, last_lines=log.last_lines)]
+    raise Invalid("The file has no results and no known failure.", hint=_NO_RESULTS, code="no_results")
+
+
+def judge_imported(run: ParsedRun, hints: Hints, standard: Standard | None = None) -> TestResult:
+    ranks_by_node = _ranks_by_node(run, hints)
+    launch = Launch(
+        collective=run.collective or hints.collective or run.inferred_collective or "",
+        ranks_by_node=ranks_by_node,
+        env=run.env | ({"NCCL_TESTS_SPLIT": "unknown"} if run.groups > 1 else {}),
+        imported=True,
+        note="" if run.complete or not run.sizes else "The log ends before the closing average.",
+    )
+    log = ParsedLog(runs=[run], causes=run.causes, last_lines=run.last_lines)
+    return judge([log], launch, _hardware(run, hints), standard)
+
+
+def missing_hints(run: ParsedRun, hints: Hints) -> list[str]:
+    """The hints that could turn "no reference" into a verdict. What the log shows is never asked for."""
+    hardware, nodes = _hardware(run, hints), len(_ranks_by_node(run, hints))
+    if not run.sizes or run.ranks == 1:
+        return []
+    fabric = hardware.fabric
+    fabric_known = fabric and (not fabric.is_rdma or (fabric.rails and fabric.gbit_s))
+    wanted = {
+        "gpu_type": not _is_named(hardware.gpu),
+        "node_count": not nodes,
+        "interconnect": nodes != 1 and not fabric_known and run.network.transport != "MNNVL",
+        "collective": not (run.collective or run.inferred_collective or hints.collective),
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]
+
+
+def _is_named(gpu: str | None) -> bool:
+    return bool(gpu) and "Graphics Device" not in str(gpu)  # What a driver calls a GPU that is newer than itself.
+
+
+def _ranks_by_node(run: ParsedRun, hints: Hints) -> dict[str, int]:
+    ranks = run.ranks or run.inferred_ranks
+    # Hosts that all call themselves the same cannot be told apart, so the user's count overrules the list.
+    if run.hosts and sum(run.hosts.values()) == ranks and hints.node_count in (None, len(run.hosts)):
+        return run.hosts
+    if not hints.node_count:
+        return {}
+    if ranks and ranks % hints.node_count:
+        raise Invalid(
+            f"The log's {ranks} ranks do not divide among {hints.node_count} nodes.", hint="Check node_count."
+        )
+    figures = FIGURES.for_gpu(_gpu(run, hints) or "")
+    each = ranks // hints.node_count if ranks else figures.gpus_per_node if figures else 1
+    return {f"node {number + 1}": each for number in range(hints.node_count)}
+
+
+def _gpu(run: ParsedRun, hints: Hints) -> str | None:
+    return run.gpu if _is_named(run.gpu) else hints.gpu_type
+
+
+def _hardware(run: ParsedRun, hints: Hints) -> Hardware:
+    gpu, fabric, origin = _gpu(run, hints), _logged_fabric(run), "as the log shows"
+    if hints.interconnect:
+        figures = FIGURES.for_gpu(gpu or "")
+        fabric = completed(parse_interconnect(hints.interconnect), fabric, figures.gpus_per_node if figures else None)
+        origin = "as given with the log"
+    return Hardware(gpu=gpu, fabric=fabric, fabric_origin=origin)
+
+
+def _logged_fabric(run: ParsedRun) -> Fabric | None:
+    network = run.network
+    if not network.link_layer:
+        return None
+    kind, rates = cast(FabricKind, network.link_layer), Counter(network.port_rates_gbit_s)
+    if not rates:
+        return Fabric(kind=kind)
+    rate = max(rates, key=lambda rate: rate * rates[rate])  # Storage ports are fewer or slower.
+    rails = 1 << (rates[rate] - 1).bit_length()  # Rails come in powers of two, and NCCL lists none that is down.
+    return Fabric(kind=kind, rails=min(rails, 8), gbit_s=rate)
