@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 30
 # The script arrives on standard input, so this one line is all that the account's own shell has to understand.
 GUARD_COMMAND = f'bash -c \'IFS= read -r -d "" -t {PATIENCE_SECONDS} script && eval "$script"\' clusterhub-guard'
 
-_SECRET = re.compile(r"^(\w*(?:KEY|TOKEN|SECRET|PASS)\w*=).*|(://)[^/@\s]+(?=@)", re.DOTALL)
+_SECRET = re.compile(r"^(\w*(?:(?<!_P)KEY|TOKEN|SECRET|PASS)\w*=).*|(://)[^/@\s]+(?=@)", re.DOTALL)
 
 
 @cache
@@ -45,7 +45,7 @@ def python_program(python: str, main: str, *modules: str) -> tuple[list[str], st
     sources = {name: source(f"{name.rpartition('.')[2]}.py", name.rpartition(".")[0]) for name in (main, *modules)}
     program = f"{source('loader.py')}\nrun({sources!a}, {main!r})"
     # Unbuffered, so that later lines stay in the pipe for the program to read.
-    return [python, "-u", "-c", "exec(open(0, 'rb', 0, closefd=False).readline())"], f"exec({program!a})"
+    return [python, "-u", "-Wignore", "-c", "exec(open(0, 'rb', 0, closefd=False).readline())"], f"exec({program!a})"
 
 
 def shown(argv: Sequence[str]) -> str:
@@ -54,4 +54,9 @@ def shown(argv: Sequence[str]) -> str:
     while source("login.sh") in words:
         start = words.index(source("login.sh")) - 2
         del words[start : start + len(in_login([]))]
-    return shlex.join(_SECRET.sub(r"\1\2***", word) for word in words)
+    return shlex.join(map(redacted, words))
+
+
+def redacted(text: str) -> str:
+    """Hides the value of a variable that is named like a secret, and the login in a URL."""
+    return _SECRET.sub(r"\1\2***", text)
