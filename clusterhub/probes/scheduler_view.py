@@ -12,6 +12,7 @@ class SchedulerView(BaseModel):
     state: str | None = Field(None, description="The node's state in the scheduler's own words.")
     responding: bool | None = Field(None, description="Whether the node answers the scheduler, if that is known.")
     unavailable: str | None = Field(None, description="Why it starts no work there: drained, cordoned, down...")
+    gpu_type: str | None = Field(None, description="Its name for the node's GPUs.")
     gpus_total: int | None = Field(None, description="GPUs or MIG slices that it manages on the node.")
     gpus_held: int | None = Field(None, description="How many of those it has given out. Null if it does not say.")
     held_indices: list[int] | None = Field(None, description="Which ones, in its own numbering, if it says.")

@@ -1,0 +1,1 @@
+"""Reading nodes, keeping what was read, and answering from it."""
