@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ import httpx
 import pytest
 
 from tests.rig import wait_until
+from tests.servers import free_port, shared_servers
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "correct-horse-battery"
@@ -28,15 +28,10 @@ CHROMIUM_FLAGS = [
 ]
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class Hub:
     """`with Hub(folder) as hub`. It has its own data folder and its own account's home, and an admin token."""
 
-    def __init__(self, folder, *serve_options, env=None):
+    def __init__(self, folder, *serve_options, env=None, program=None):
         self.folder = Path(folder)
         self.home = self.folder / "data"
         self.account = self.folder / "account"
@@ -46,8 +41,10 @@ class Hub:
         self.url = f"http://127.0.0.1:{self.port}"
         self.serve_options = serve_options
         inherited = {name: os.environ[name] for name in ("PATH", "LANG", "TMPDIR") if name in os.environ}
-        own = {"CLUSTERHUB_HOME": str(self.home), "HOME": str(self.account), "PYTHONPATH": str(ROOT)}
-        self.env = inherited | own | (env or {})
+        own = {"CLUSTERHUB_HOME": str(self.home), "HOME": str(self.account)}
+        own |= {} if program else {"PYTHONPATH": str(ROOT)}
+        self.program = program or [sys.executable, "-m", "clusterhub"]
+        self.env = inherited | own | shared_servers() | (env or {})
         self.process = None
         self._has_administrator = False
 
@@ -63,7 +60,7 @@ class Hub:
         print(self.log.read_text()[-5000:])  # Shown when a test fails.
 
     def start(self):
-        command = [sys.executable, "-m", "clusterhub", "serve", "--port", str(self.port), *self.serve_options]
+        command = [*self.program, "serve", "--port", str(self.port), *self.serve_options]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
         wait_until(self._answers, 120)
@@ -81,7 +78,7 @@ class Hub:
             return self.api.get("/workspace").is_success
 
     def command(self, *arguments, **options):
-        command = [sys.executable, "-m", "clusterhub", *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         return subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=120, **options)
 
     def new_token(self, role):

@@ -68,7 +68,7 @@ def routes_by_feature() -> dict[str, list[Route]]:
 def build_api() -> NinjaAPI:
     description = "Send a token as `Authorization: Bearer`. An id in a path can also be a name."
     api = NinjaAPI(title="ClusterHub", version="1", description=description, auth=Bearer(), urls_namespace="api")
-    api.add_exception_handler(Exception, _error_response)  # type: ignore[arg-type]
+    api.add_exception_handler(Exception, error_response)  # type: ignore[arg-type]
     # One router for all, so that features can add methods to each other's paths. Fixed paths go before patterns.
     router = Router()
     routes = [(feature, route) for feature, routes in routes_by_feature().items() for route in routes]
@@ -80,7 +80,7 @@ def build_api() -> NinjaAPI:
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
-    return _error_response(request, NotFound("There is no such route.", hint="They are listed at /api/v1/docs."))
+    return error_response(request, NotFound("There is no such route.", hint="They are listed at /api/v1/docs."))
 
 
 def _register(router: Router, feature: str, route: Route) -> None:
@@ -154,7 +154,7 @@ def _documentation(route: Route) -> dict[str, Any]:
 _SCOPE = {"environment": {"type": "string", "description": "The environment's name. Default: the token's."}}
 
 
-def _error_response(request: HttpRequest, error: Exception) -> HttpResponse:
+def error_response(request: HttpRequest, error: Exception) -> HttpResponse:
     if isinstance(error, TooManyFieldsSent):
         error = TooLarge("The query string has too many fields.")
     problem = error if isinstance(error, HubError) else unexpected(error)

@@ -1,18 +1,41 @@
 """Checks that come before any interface, since websockets and MCP bypass Django's middleware."""
 
+import time
+from collections import Counter
+
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clusterhub.errors import Forbidden, HubError, TooLarge
+from clusterhub.errors import Forbidden, HubError, RateLimited, TooLarge
+
+REQUESTS_A_MINUTE = 12_000
+
+
+class _RateLimit:
+    """By client address, in this process."""
+
+    def __init__(self) -> None:
+        self._minute = 0
+        self._requests: Counter[str] = Counter()
+
+    def check(self, address: str) -> None:
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute, self._requests = minute, Counter()
+        self._requests[address] += 1
+        if self._requests[address] > REQUESTS_A_MINUTE:
+            raise RateLimited(f"More than {REQUESTS_A_MINUTE:,} requests in a minute.", hint="Try again in a minute.")
 
 
 def guarded(app: ASGIApp) -> ASGIApp:
+    rate = _RateLimit()
+
     async def check(scope: Scope, receive: Receive, send: Send) -> None:
         try:
             headers = Headers(scope=scope)
+            rate.check((scope.get("client") or [""])[0])
             _check_site(headers)
             _check_size(int(headers.get("content-length", 0)))
             await app(scope, _counting(receive), send)

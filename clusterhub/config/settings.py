@@ -1,5 +1,6 @@
 """Everything follows from four optional variables: CLUSTERHUB_HOME, CLUSTERHUB_URL, DATABASE_URL and REDIS_URL."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -30,9 +31,12 @@ CSRF_COOKIE_NAME = "clusterhub_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 128 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # A form can tick every node of the largest cluster.
 
+_database_url = os.environ.get("DATABASE_URL", "")
+if _database_url and not _database_url.startswith(("postgres://", "postgresql://")):
+    raise ImproperlyConfigured("DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME. Unset it for SQLite.")
 DATABASES: dict[str, Any] = {
-    "default": dj_database_url.parse(os.environ["DATABASE_URL"])
-    if os.environ.get("DATABASE_URL")
+    "default": dj_database_url.parse(_database_url)
+    if _database_url
     else {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": HOME / DATABASE_FILE,
@@ -50,7 +54,12 @@ CHANNEL_LAYERS = {
     "default": {
         "BACKEND": "channels_redis.core.RedisChannelLayer",
         # redis-py's default time-out equals the layer's blocking pop, which makes every idle receive fail.
-        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 15}], "capacity": 1000},
+        "CONFIG": {
+            "hosts": [{"address": REDIS_URL, "socket_timeout": 15}],
+            "capacity": 1000,
+            # Two hubs that share a Redis must not hear each other's runs.
+            "prefix": f"clusterhub-{hashlib.sha256(f'redis:{SECRET_KEY}'.encode()).hexdigest()[:12]}",
+        },
     }
     if REDIS_URL
     else {"BACKEND": "channels.layers.InMemoryChannelLayer", "CONFIG": {"capacity": 1000}}

@@ -2,7 +2,6 @@
 
 import contextlib
 import resource
-import sqlite3
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from django.utils import timezone
 from filelock import FileLock
 
 from clusterhub.errors import Conflict
+from clusterhub.management.archive import copy_sqlite
 from clusterhub.services.access.workspaces import default_environment
 
 
@@ -45,6 +45,5 @@ def _migrate() -> None:
     if applied and connection.vendor == "sqlite":
         copy = Path(settings.HOME, "backups", f"before-migration-{timezone.now():%Y%m%d-%H%M%S}.sqlite3")
         copy.parent.mkdir(mode=0o700, exist_ok=True)
-        with contextlib.closing(sqlite3.connect(copy)) as target:
-            connection.connection.backup(target)
+        copy_sqlite(Path(connection.settings_dict["NAME"]), copy)
     call_command("migrate", verbosity=0, skip_checks=True)

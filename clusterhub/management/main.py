@@ -31,7 +31,7 @@ def main() -> int:
         if command.replace("-", "").isalpha() and importlib.util.find_spec(offline):
             return int(importlib.import_module(offline).main(arguments))
         _run_in_django([command, *arguments])
-    except HubError as error:
+    except (HubError, OSError) as error:
         print(f"clusterhub: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
@@ -50,5 +50,5 @@ def _run_in_django(arguments: list[str]) -> None:
         execute_from_command_line(["clusterhub", *arguments])
     except ImproperlyConfigured as error:
         raise HubError(str(error)) from error
-    except (OperationalError, PermissionError) as error:
+    except OperationalError as error:
         raise HubError(f"Cannot use the hub's data: {error}", hint="Check CLUSTERHUB_HOME and DATABASE_URL.") from error

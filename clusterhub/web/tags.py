@@ -21,7 +21,7 @@ register.filter("fold", fold_hosts)
 register.filter("log_tail", log_tail)
 
 _WORDS_BY_COLOUR = {
-    "green": "ready up passed good ok available active",
+    "green": "ready up passed good ok available active delivered",
     "blue": "provisioning installing running pending occupied",
     "purple": "allocated",
     "yellow": "degraded untrusted warn flagged terminating unavailable",

@@ -18,7 +18,7 @@ def totals(environment: Environment) -> dict[str, float | None]:
     )
 
 
-def last_tests(cluster_ids: Sequence[int]) -> dict[int | None, Run]:
-    newest = Run.objects.filter(cluster=OuterRef("pk"), kind=RunKind.TEST, imported=False).order_by("-pk")
+def last_tests(cluster_ids: Sequence[int], **only: object) -> dict[int | None, Run]:
+    newest = Run.objects.filter(cluster=OuterRef("pk"), kind=RunKind.TEST, imported=False, **only).order_by("-pk")
     ids = Cluster.objects.filter(pk__in=cluster_ids).values(test=Subquery(newest.values("pk")[:1]))
     return {run.cluster_id: run for run in Run.objects.filter(pk__in=ids).defer("result", "command", "hosts")}

@@ -1,0 +1,1 @@
+"""Telling people when a cluster goes wrong, and when it recovers."""
