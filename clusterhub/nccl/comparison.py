@@ -48,7 +48,7 @@ def change_percent(value: float | None, reference: float | None) -> float | None
     return round((value / reference - 1) * 100, 2) if value is not None and reference else None
 
 
-def check_baseline(result: TestResult, baseline: TestResult, test_id: str, *, cut_short: bool) -> BaselineCheck:
+def check_baseline(result: TestResult, baseline: TestResult, test_id: int, *, cut_short: bool) -> BaselineCheck:
     """A run that slowness cut short is compared on the sizes that it reached, or slowness would excuse itself."""
     if cut_short and result.sizes:
         baseline = _up_to(baseline, (size.size_bytes for size in result.sizes))

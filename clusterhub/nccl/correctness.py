@@ -48,12 +48,10 @@ def unexplained_ending(logs: Sequence[ParsedLog], launch: Launch) -> str | None:
 
 def network_shortfalls(runs: Sequence[ParsedRun], hardware: Hardware) -> list[Cause]:
     """Sockets or no GPUDirect between nodes, where there is RDMA."""
-    if hardware.fabric and hardware.fabric.is_rdma:
-        causes = [run.network.shortfall for run in runs if run.network.shortfall]
-    elif hardware.fabric:
-        causes = []
-    else:
+    if not hardware.fabric or hardware.fabric_origin == "logged":
         causes = [cause for run in runs for cause in run.causes if cause.code in NETWORK_SHORTFALLS]
+    else:
+        causes = [run.network.shortfall for run in runs if run.network.shortfall and hardware.fabric.is_rdma]
     incapable = _WITHOUT_GPUDIRECT.search(hardware.gpu or "")
     return merged(cause for cause in causes if not (incapable and cause.code == "gpudirect_rdma_off"))
 

@@ -92,7 +92,7 @@ class Expectation(BaseModel):
 class BaselineCheck(BaseModel):
     """A run beside the cluster's pinned baseline."""
 
-    test_id: str = Field(description="The baseline test.")
+    test_id: int = Field(description="The baseline test.")
     peak_busbw_gb_s: float = Field(description="The baseline's peak bus bandwidth, in GB/s.")
     change_percent: float | None = Field(description="This run's peak against it; null when not comparable.")
     outcome: Literal["ok", "flagged", "failed", "not_comparable"] = Field(

@@ -10,7 +10,7 @@ _MAX_NODE_TEXT = 60
 
 def summarize(result: TestResult, ending: str | None) -> str:
     if not result.ran_correctly:
-        return f"{_with_nodes(result.causes[0])}." if result.causes else f"{ending}, for no known cause."
+        return f"{_with_nodes(result.causes[0])}." if result.causes else f"{ending}, and the log shows no known cause."
     if result.ranks == 1:
         return "The test ran correctly, but one rank measures no link."
     clauses = [f"{bandwidth_text(result.peak_busbw_gb_s or 0)}: {_speed(result)}"]

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from pydantic_core import to_json
 
 from clusterhub.errors import Invalid
-from clusterhub.nccl.imported import Hints, judge_imported, missing_hints, runs_of
+from clusterhub.hosts import MAX_HOSTS
+from clusterhub.nccl.imported import Hints, LoggedCollective, judge_imported, missing_hints, runs_of
 from clusterhub.nccl.logs import ParsedLog, ParsedRun, parse_log
 from clusterhub.nccl.result import Cause, TestResult
 from clusterhub.nccl.wording import size_text
@@ -29,7 +31,8 @@ def main(argv: list[str]) -> int:
     verdicts = [judge_imported(run, hints) for run in log.runs]
     if options.json:
         runs = [
-            run.model_dump(exclude={"causes"}) | {"verdict": verdict.model_dump(exclude={"sizes"})}
+            run.model_dump(exclude={"causes": True, "last_lines": True, "network": {"shortfall"}})
+            | {"verdict": verdict.model_dump(exclude={"sizes"})}
             for run, verdict in zip(log.runs, verdicts, strict=True)
         ]
         sys.stdout.buffer.write(to_json({"runs": runs, "causes": log.causes}, indent=2) + b"\n")
@@ -45,8 +48,10 @@ def _arguments() -> argparse.ArgumentParser:
     unseen = parser.add_argument_group("what the log may not show")
     unseen.add_argument("--gpu-type", help="such as H100")
     unseen.add_argument("--interconnect", help="the ports of one node, such as '8x400G InfiniBand'")
-    unseen.add_argument("--node-count", type=int, choices=range(1, 4097), metavar="N", help="the nodes that took part")
-    unseen.add_argument("--collective", help="such as all_gather")
+    unseen.add_argument(
+        "--node-count", type=int, choices=range(1, MAX_HOSTS + 1), metavar="N", help="the nodes that took part"
+    )
+    unseen.add_argument("--collective", choices=get_args(LoggedCollective), metavar="NAME", help="such as all_gather")
     return parser
 
 

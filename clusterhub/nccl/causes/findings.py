@@ -13,7 +13,8 @@ _LAST_LINES = 12
 _TROUBLE = re.compile(
     r"warn|err|fail|fatal|abort|denied|refus|unable|cannot|could ?n|not |no |invalid|out of|time ?out|timed out"
     r"|signal|killed|cancelled|exited|fault|traceback|usage|as root|mismatch|too old|insufficient|same gpu|duplicate"
-    r"|has changed|direct launched|rlimit|unre|already filled|undefined|exchange_id|unexpected|inbound|unsupported|unrecognized|fallen|busy|notready|not_ready"
+    r"|has changed|direct launched|rlimit|unre|already filled"
+    r"|undefined|exchange_id|unexpected|inbound|unsupported|unrecognized|fallen|busy|notready|not_ready"
 )
 _FATAL = re.compile(
     r"Test (?:\w+ )?(?:failure|timeout)|Traceback \(most|exited (?:on signal|with)|Exited with exit code"

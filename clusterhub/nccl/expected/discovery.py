@@ -29,9 +29,10 @@ def hardware_of(
     fabric = _usual_fabric(rails.values())
     if not fabric and any(node.on_bus("rdma") for node in nodes):
         fabric = Fabric(kind="RDMA")
-    origin = "what most of the nodes have, counting ports that are down"
+    elif not fabric and any(node.ports for node in nodes):
+        fabric = Fabric(kind="Ethernet")
     if interconnect:
-        fabric, origin = completed(parse_interconnect(interconnect), fabric, gpus_per_node), "as declared"
+        fabric = completed(parse_interconnect(interconnect), fabric, gpus_per_node)
     # A node whose ports could not be read is unknown, not short of rails.
     read = [host for host, node in inspections.items() if node.ports or node.pci_devices]
     return Hardware(
@@ -39,7 +40,7 @@ def hardware_of(
         gpus_per_node=gpus_per_node,
         nodes=len(inspections) or None,
         fabric=fabric,
-        fabric_origin=origin,
+        fabric_origin="declared" if interconnect else "inspected",
         nvlink=any(gpu.nvlink and gpu.nvlink.state == "up" for gpu in gpus) if gpus else None,
         nvlink_domains=len({gpu.fabric_clique for gpu in gpus if gpu.fabric_clique}) or 1,
         pcie_generation=_usual(gpu.pcie_generation_max for gpu in gpus),

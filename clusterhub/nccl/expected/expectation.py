@@ -21,7 +21,7 @@ class Standard:
     contracted_gb_s: float | None = None
     margin_percent: float = DEFAULT_MARGIN_PERCENT
     baseline: TestResult | None = None
-    baseline_id: str = ""
+    baseline_id: int = 0
 
 
 def expect(hardware: Hardware, shape: Shape, margin_percent: float = DEFAULT_MARGIN_PERCENT) -> Expectation | None:

@@ -47,7 +47,7 @@ class Hardware(BaseModel):
     gpus_per_node: int | None = None
     nodes: int | None = Field(default=None, description="The whole cluster's, of which a run may use only some.")
     fabric: Fabric | None = None
-    fabric_origin: str = Field(default="", description="How the fabric is known, as words for the reasoning.")
+    fabric_origin: Literal["declared", "inspected", "logged"] = "declared"
     nvlink: bool | None = None
     nvlink_domains: int = 1
     pcie_generation: int | None = None

@@ -9,6 +9,11 @@ from clusterhub.nccl.launch import Shape
 
 RING_COLLECTIVES = ("all_reduce", "all_gather", "reduce_scatter", "broadcast", "reduce")
 _REFERENCE_FABRIC_GB_S = 400  # 8 x 400G, on which the two-node figures were measured.
+_ORIGINS = {
+    "declared": "as declared",
+    "inspected": "going by most of the nodes and counting ports that are down",
+    "logged": "as the log shows",
+}
 
 
 class NoReference(Exception):
@@ -114,7 +119,7 @@ class _Rules:
         """How many rails the ranks of a node can use, and the line rate of one in GB/s."""
         fabric, ranks = self.hardware.fabric, self.shape.ranks_per_node
         if not fabric:
-            raise NoReference("no RDMA fabric is known, and plain TCP has no dependable figure")
+            raise NoReference("the interconnect is not known")
         if not fabric.is_rdma:
             raise NoReference("plain TCP has no dependable figure")
         if not fabric.rails or not fabric.gbit_s:
@@ -130,7 +135,7 @@ class _Rules:
         assert fabric
         used = fabric.model_copy(update={"rails": rails})
         busbw = rails * rate * efficiency
-        reasoning = [f"Each node has {fabric}: {self.hardware.fabric_origin or 'as given'}."]
+        reasoning = [f"Each node has {fabric}, {_ORIGINS[self.hardware.fabric_origin]}."]
         if rails != fabric.rails:
             reasoning.append(f"This run can use {rails} of those rails.")
         reasoning.append(

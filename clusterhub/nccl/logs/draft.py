@@ -43,7 +43,8 @@ class Draft:
     def add_rank(self, match: re.Match[str]) -> None:
         run, rank, host = self.run, int(match["rank"]), match["host"]
         process = (host, match["pid"])
-        run.ranks = max(run.ranks or 0, rank + 1)
+        if rank >= (run.ranks or 0):
+            run.ranks, run.last_device = rank + 1, int(match["device"])
         run.groups = max(run.groups, int(match["group"] or 0) + 1)
         if max(len(run.hosts), len(self._gpus), len(self._rank_zero_lines)) >= MAX_HOSTS:
             return

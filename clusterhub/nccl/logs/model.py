@@ -12,7 +12,7 @@ class Network(BaseModel):
     gpudirect: bool | None = Field(default=None, description="Whether every node's adapters read GPU memory directly.")
     link_layer: str | None = Field(default=None, description="InfiniBand, RoCE, EFA or Slingshot.")
     port_rates_gbit_s: list[float] = Field(default=[], description="The ports of the best-equipped node.")
-    shortfall: Cause | None = Field(default=None, exclude=True)  # Sockets or no GPUDirect: a fault only given RDMA.
+    shortfall: Cause | None = Field(default=None, description="Sockets or no GPUDirect: a fault where there is RDMA.")
 
 
 class ParsedRun(BaseModel):
@@ -24,6 +24,7 @@ class ParsedRun(BaseModel):
     inferred_ranks: int | None = Field(default=None, description="The group size that the rows' arithmetic implies.")
     groups: int = Field(default=1, description="How many groups ran side by side; a bandwidth is that of one.")
     hosts: dict[str, int] = Field(default={}, description="The ranks that the log lists on each host.")
+    last_device: int | None = Field(default=None, description="The GPU index of the highest rank.")
     gpu: str | None = Field(default=None, description="The GPU model that most ranks have.")
     backend: str | None = Field(default=None, description="nccl or rccl, where the log gives its version.")
     nccl_version: str | None = None

@@ -21,7 +21,7 @@ _CHUNK = 2**16
 
 _RANK = re.compile(
     r"Rank\s+(?P<rank>\d{1,7})\s+(?:Group\s+(?P<group>\d{1,7})\s+)?(?:Pid\s+(?P<pid>\d+)\s+)?"
-    r"on\s+(?P<host>\S{1,255})\s+device\s+\S+(?:\s+\[[^\]]{0,40}\])?(?P<gpu>.{0,80})"
+    r"on\s+(?P<host>\S{1,255})\s+device\s+(?P<device>\d{1,3})(?:\s+\[[^\]]{0,40}\])?(?P<gpu>.{0,80})"
 )
 _LANDMARK = re.compile(
     r"nccl-tests version .{0,80}?nccl-library=(?P<library>\d{4,6})"
@@ -33,7 +33,8 @@ _LANDMARK = re.compile(
 )
 # How NCCL, nccl-tests and Open MPI each put the host at the start of a message.
 _SPEAKER = re.compile(
-    r"(?<![\w.-])(?:([\w.-]{1,255}):\d+:\d+ \[\d|([\w.-]{1,255})(?: pid \d+)?: Test )|\[([\w.-]{1,255})(?::\d+\] |\]\[\[)"
+    r"(?<![\w.-])(?:([\w.-]{1,255}):\d+:\d+ \[\d|([\w.-]{1,255})(?: pid \d+)?: Test )"
+    r"|\[([\w.-]{1,255})(?::\d+\] |\]\[\[)"
 )
 
 
