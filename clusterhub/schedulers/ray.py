@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable
+from functools import cached_property
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -26,6 +27,14 @@ class RayStatus(BaseModel):
     address: str = ""
     own_ip: str = ""
     nodes: list[RayNode] = []
+
+    @cached_property
+    def by_ip(self) -> dict[str, list[RayNode]]:
+        """A machine can run several raylets."""
+        raylets: dict[str, list[RayNode]] = {}
+        for node in self.nodes:
+            raylets.setdefault(node.ip, []).append(node)
+        return raylets
 
 
 def status_command(settings: SchedulerSettings) -> str:
@@ -51,7 +60,7 @@ def parse_status(text: str) -> RayStatus | None:
 
 
 def ray_view(status: RayStatus, ip: str) -> SchedulerView:
-    raylets = [node for node in status.nodes if node.ip == ip]
+    raylets = status.by_ip[ip]
     total, held = sum(node.gpus for node in raylets), sum(node.gpus_held for node in raylets)
     draining = any(node.state == "DRAINING" for node in raylets)
     return SchedulerView(

@@ -48,6 +48,15 @@ class KubernetesNode:
         return [entry["address"] for entry in self._status.get("addresses") or []]
 
     @property
+    def ssh_address(self) -> str:
+        entries = self._status.get("addresses") or []
+        return str(next((entry["address"] for entry in entries if entry["type"] == "InternalIP"), self.name))
+
+    @property
+    def gpus_total(self) -> int:
+        return max(self.capacity, sum(self.allocatable.values()), self.devices)
+
+    @property
     def allocatable(self) -> dict[str, int]:
         return _gpus(self._status.get("allocatable") or {})
 
@@ -105,8 +114,6 @@ def is_finished(pod: Object) -> bool:
 
 
 def kubernetes_view(node: KubernetesNode, settings: SchedulerSettings) -> SchedulerView:
-    allocatable = sum(node.allocatable.values())
-    total = max(node.capacity, allocatable, node.devices)
     held = sum(node.requested.values()) + len(node.claimed)
     counts = [f"{name}: {node.requested.get(name, 0)} requested of {count}" for name, count in node.allocatable.items()]
     return SchedulerView(
@@ -115,7 +122,8 @@ def kubernetes_view(node: KubernetesNode, settings: SchedulerSettings) -> Schedu
         state=("Ready" if node.is_ready else "NotReady") + (",SchedulingDisabled" if node.is_cordoned else ""),
         unavailable=_closed_because(node, settings),
         responding=node.is_ready,
-        gpus_total=total,
+        gpu_type=node.labels.get("nvidia.com/gpu.product", "").replace("-", " ") or None,
+        gpus_total=node.gpus_total,
         gpus_held=held,
         holders=list(dict.fromkeys(node.holders))[:_MAX_HOLDERS],
         command=COMMAND,

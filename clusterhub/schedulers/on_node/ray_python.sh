@@ -4,11 +4,12 @@ program=$1 python=$2 address=$3
 shift 3
 
 flag() { tr '\0' '\n' <"$raylet/cmdline" | sed -n "s/^--$1=//p" | head -n 1; }
+is_confined() { grep -Eq 'kubepods|/job_[0-9]|slurmstepd' "$1/cgroup" 2>/dev/null; }
 
 raylet= nested= foreign=
 for name in $(grep -lx raylet "$SYSROOT"/proc/[0-9]*/comm 2>/dev/null); do
     process=${name%/comm}
-    if grep -Eq 'kubepods|/job_[0-9]|slurmstepd' "$process/cgroup" 2>/dev/null; then
+    if is_confined "$process" && ! is_confined "$SYSROOT/proc/self"; then
         nested=yes
     # Anyone can name a process raylet, so another user's does not choose what runs, or where the token goes.
     elif [ -O "$process" ] || [ "$(stat -c %u "$process")" = 0 ] || { [ -n "$python" ] && [ -n "$address" ]; }; then

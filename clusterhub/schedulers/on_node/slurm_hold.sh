@@ -22,4 +22,9 @@ wait "$allocation"
 status=$?
 kill "$watcher" 2>/dev/null
 cancel
+# Until its epilog has run, the job keeps the nodes from whatever the hub does next.
+for pause in 0.1 0.2 0.5 1 2 4; do
+    [ -n "$(squeue --noheader --name="$name" 2>/dev/null)" ] || break
+    sleep "$pause"
+done
 exit "$status"

@@ -17,10 +17,8 @@ from clusterhub.schedulers.slurm.view import open_partitions
 _STEP_VARIABLES = ("SLURM_JOBID", "SLURM_JOB_ID", "SLURM_STEPID", "SLURM_STEP_ID", "SLURM_NODELIST")
 
 
-def hold_command(
-    name: str, nodes: Sequence[SlurmNode], status: SlurmStatus, settings: SchedulerSettings, seconds: int
-) -> str:
-    arguments = [name, str(SILENCE_SECONDS), str(seconds), *salloc_options(nodes, status, settings, seconds)]
+def hold_command(name: str, options: Sequence[str], seconds: int) -> str:
+    arguments = [name, str(SILENCE_SECONDS), str(seconds), *options]
     return shlex.join([*WITH_SLURM, "bash", "-c", script("slurm_hold.sh"), "clusterhub-hold", *arguments])
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from clusterhub.errors import Unreachable
+from clusterhub.schedulers.names import Directory
 from clusterhub.schedulers.scripts import script
 from clusterhub.schedulers.slurm import nodes, partitions, topology
 from clusterhub.schedulers.slurm.nodes import SlurmNode
@@ -29,8 +30,8 @@ class SlurmStatus:
     has_pmix: bool
 
     @cached_property
-    def aliases(self) -> dict[str, set[str]]:
-        return {name: {node.hostname, node.address} for name, node in self.nodes.items()}
+    def directory(self) -> Directory:
+        return Directory({name: (node.hostname, node.address) for name, node in self.nodes.items()})
 
 
 def parse_status(text: str) -> SlurmStatus:

@@ -44,6 +44,7 @@ def slurm_view(node: SlurmNode, status: SlurmStatus, settings: SchedulerSettings
         state=state,
         unavailable=unavailable,
         responding=is_responding(node),
+        gpu_type=max(node.gpu_types, key=node.gpu_types.__getitem__, default="") or None,
         gpus_total=node.gpus_total,
         gpus_held=node.gpus_held,
         held_indices=node.held_indices,
@@ -56,6 +57,10 @@ def slurm_view(node: SlurmNode, status: SlurmStatus, settings: SchedulerSettings
 def is_responding(node: SlurmNode) -> bool:
     """Slurm also marks as down a node that answers, such as one that rebooted unasked."""
     return not (_SILENT.keys() - {"DOWN"}) & set(node.state) and "UNKNOWN" not in node.state
+
+
+def is_idle(node: SlurmNode) -> bool:
+    return node.state[0] == "IDLE" and not _PASSING.keys() & set(node.state)
 
 
 def closed_because(node: SlurmNode, status: SlurmStatus, settings: SchedulerSettings) -> str | None:

@@ -22,6 +22,8 @@ class Claim(ABC):
     """One request to one scheduler."""
 
     title: str
+    description: str
+    """What the run's record shows among its commands."""
 
     @abstractmethod
     def submit(self) -> None: ...
@@ -91,8 +93,8 @@ def holding(
     *,
     wait_seconds: float,
     stop: threading.Event,
-    on_wait: Callable[[str], None],
-    on_lost: Callable[[str], None],
+    on_wait: Callable[[str], None] = lambda _: None,
+    on_lost: Callable[[str], None] = lambda _: None,
 ) -> Iterator[None]:
     """`on_lost` is called from another thread."""
     done = threading.Event()

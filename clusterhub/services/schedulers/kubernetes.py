@@ -49,6 +49,7 @@ class KubernetesClaim(Claim):
 
     def __init__(self, placeholders: Placeholders, nodes: Sequence[KubernetesNode], seconds: int) -> None:
         self._placeholders, self._nodes, self._seconds = placeholders, nodes, seconds
+        self.description = f"# Placeholder pods in namespace {placeholders.namespace} hold the GPUs."
         self._pods: list[Object] = []
         self._granted_at: float | None = None
 

@@ -28,7 +28,9 @@ class RayClaim(ProgramClaim):
     title = "Ray"
 
     def __init__(self, shell: Shell, ips: Iterable[str], settings: SchedulerSettings, seconds: int) -> None:
-        super().__init__(shell, ray.hold_command(f"clusterhub-{secrets.token_hex(4)}", ips, settings, seconds))
+        name = f"clusterhub-{secrets.token_hex(4)}"
+        self.description = f"# Ray's placement group {name} holds the GPUs."
+        super().__init__(shell, ray.hold_command(name, ips, settings, seconds))
 
     def pending_reason(self) -> str:
         return "the placement group is not placed yet"

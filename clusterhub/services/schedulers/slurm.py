@@ -47,7 +47,9 @@ class SlurmClaim(ProgramClaim):
     ) -> None:
         self.name = f"clusterhub-{secrets.token_hex(4)}"
         nodes = [status.nodes[name] for name in dict.fromkeys(names)]
-        super().__init__(login, allocation.hold_command(self.name, nodes, status, settings, seconds))
+        options = allocation.salloc_options(nodes, status, settings, seconds)
+        self.description = shlex.join(["salloc", f"--job-name={self.name}", *options])
+        super().__init__(login, allocation.hold_command(self.name, options, seconds))
 
     def pending_reason(self) -> str:
         with suppress(HubError):
