@@ -47,6 +47,7 @@ class Outline(BaseModel):
         count = len(self.gpus) or min(max((view.gpus_total or 0 for view in views), default=0), 64)
         partly_held = outline.state == "allocated" and (outline.gpus_held or 0) < count
         outline.gpus = ["unknown" if partly_held else outline.state] * count
+        outline.gpu_types = self.gpu_types or [view.gpu_type for view in views if view.gpu_type][:1]
         return outline
 
 

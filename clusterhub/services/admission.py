@@ -9,6 +9,8 @@ from pydantic import BaseModel
 from clusterhub.models import Cluster, Node, Role, Run, RunKind
 from clusterhub.services.actors import Actor
 from clusterhub.services.jobs import queue
+from clusterhub.services.readings.live_check import require_free
+from clusterhub.services.schedulers import require_holdable
 
 # Requests that race take turns, so that the machines are checked once and not by each of them.
 _turns: dict[int, threading.Lock] = defaultdict(threading.Lock)
@@ -22,4 +24,5 @@ def admit(
         actor.require(Role.ADMIN)
     with _turns[cluster.pk]:
         queue.require_free(cluster)
+        require_free(cluster, nodes, allow_faulty=force, later=require_holdable(cluster, nodes))
         return queue.enqueue(actor, cluster, kind, options, nodes, **fields)

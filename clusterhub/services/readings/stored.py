@@ -13,7 +13,7 @@ from clusterhub.models import Node, NodeStatus
 from clusterhub.models.readings import Reading
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.outline import Outline
-from clusterhub.probes.schedulability import NEVER_TESTED, Obstacle, assess, assess_unread
+from clusterhub.probes.schedulability import Obstacle, assess, assess_unread
 from clusterhub.probes.scheduler_view import SchedulerView
 
 # How long past its due time a reading is still believed.
@@ -37,6 +37,7 @@ class NodeReading:
     error: HubError | None = None
     views: list[SchedulerView] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
+    through_slurm: bool = False
 
     def judge(self, views: Sequence[SchedulerView]) -> "NodeReading":
         self.views = list(views)
@@ -45,17 +46,6 @@ class NodeReading:
         else:
             self.obstacles = assess_unread(None, views, self.error.message if self.error else STALE)
         return self
-
-    @property
-    def only_through_slurm(self) -> bool:
-        """SSH fails where Slurm's own daemon answers, as under pam_slurm_adopt."""
-        responds = any(view.scheduler == "slurm" and view.responding for view in self.views)
-        return responds and self.error is not None and self.error.code.startswith("ssh_")
-
-    @property
-    def can_be_allocated(self) -> bool:
-        """Only Slurm can reach it, and would hand it over now."""
-        return self.only_through_slurm and not any(obstacle.status in NEVER_TESTED for obstacle in self.obstacles)
 
 
 def facts_of(nodes: Iterable[Node]) -> dict[int, NodeFacts]:

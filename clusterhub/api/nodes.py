@@ -1,0 +1,9 @@
+from clusterhub.api.routing import Route
+from clusterhub.services.readings import nodes, overview
+
+routes = [
+    Route("GET", "/nodes", nodes.list_nodes),
+    Route("GET", "/nodes/{node_id}/inspection", nodes.inspect_node),
+    Route("POST", "/clusters/{id}/refresh", overview.refresh_cluster),
+    Route("GET", "/clusters/{id}/overview", overview.get_cluster_overview),
+]
