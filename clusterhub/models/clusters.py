@@ -74,6 +74,7 @@ class Cluster(models.Model):
     kubeconfig = EncryptedTextField(blank=True)
     must_gather_image = models.TextField(blank=True)
     scheduler_settings = models.JSONField(default=dict)
+    discovery_error = models.TextField(blank=True)  # Why the scheduler could not list the nodes.
 
     contracted_busbw_gb_s = models.FloatField(null=True)
     margin_percent = models.FloatField(default=15)
@@ -131,6 +132,7 @@ class Node(SshHost):
     peer_address = models.CharField(max_length=253, blank=True)
     peer_interface = models.CharField(max_length=32, blank=True)
 
+    discovered = models.BooleanField(default=False)  # Listed by the scheduler, not by a user.
     excluded = models.BooleanField(default=False)
     status = models.CharField(max_length=16, choices=NodeStatus, default=NodeStatus.PENDING)
     status_reason = models.TextField(blank=True)

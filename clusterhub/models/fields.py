@@ -15,10 +15,10 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(hashlib.sha256(f"credentials:{settings.SECRET_KEY}".encode()).digest()))
 
 
-class EncryptedTextField(models.TextField):  # type: ignore[type-arg]
+class EncryptedTextField(models.TextField):
     """Text that the database holds only encrypted, under the data folder's secret key. Empty stays empty."""
 
-    def get_prep_value(self, value: str) -> str:
+    def get_prep_value(self, value: Any) -> Any:
         return value and _cipher().encrypt(value.encode()).decode()
 
     def from_db_value(self, value: str, *_: Any) -> str:

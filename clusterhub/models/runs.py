@@ -87,7 +87,7 @@ class Run(models.Model):
 
     @property
     def seconds(self) -> float | None:
-        return self.started_at and ((self.finished_at or timezone.now()) - self.started_at).total_seconds()
+        return ((self.finished_at or timezone.now()) - self.started_at).total_seconds() if self.started_at else None
 
     @property
     def cost(self) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from clusterhub.errors import HubError
+from clusterhub.errors import HubError, Unreachable
 from clusterhub.hosts import parse_endpoint
 from clusterhub.models import Cluster, Gateway, Node
 from clusterhub.remote.kubernetes import Kubernetes
@@ -18,8 +18,15 @@ def login_node(cluster: Cluster) -> Gateway | None:
     return _gateway(cluster, cluster.scheduler_settings.get("slurm_login_host"))
 
 
+def has_ssh(cluster: Cluster, host: Node | Gateway) -> bool:
+    """A kubeconfig alone is no invitation to dial the machines that it lists."""
+    return not (isinstance(host, Node) and host.discovered and cluster.stack == "kubernetes" and not cluster.ssh_user)
+
+
 def shells_for(cluster: Cluster, hosts: Sequence[Host]) -> dict[Host, Shell]:
     """Shells that accept only pinned or known host keys. First contact goes through `contact`."""
+    if not all(has_ssh(cluster, host) for host in hosts):
+        raise _no_ssh(cluster)
     return {host: Shell(target) for host, target in _Routes(cluster, first_contact=False).targets(hosts).items()}
 
 
@@ -31,8 +38,9 @@ def contact(
     `work` runs on other threads and must not use the database.
     """
     routes = _Routes(cluster, first_contact=True)
-    targets = routes.targets(hosts)
-    for host, result in fan_out(hosts, lambda host: work(host, Shell(targets[host]))):
+    targets = routes.targets([host for host in hosts if has_ssh(cluster, host)])
+    yield from ((host, _no_ssh(cluster)) for host in hosts if host not in targets)
+    for host, result in fan_out(targets, lambda host: work(host, Shell(targets[host]))):
         routes.note_keys(host, targets[host], result)
         yield host, result
 
@@ -84,6 +92,14 @@ class _Routes:
             trust_new_key=self._first_contact and cluster.trust_host_keys and not host.host_key,
             jump=self._target(gateway) if gateway else None,
         )
+
+
+def _no_ssh(cluster: Cluster) -> Unreachable:
+    return Unreachable(
+        f"The hub has no SSH access to the nodes of {cluster.name}, only its kubeconfig.",
+        hint="Inspection and tests need SSH: give the cluster an SSH user and key in its settings.",
+        code="ssh_not_configured",
+    )
 
 
 def _gateway(cluster: Cluster, host: str | None) -> Gateway | None:

@@ -37,7 +37,7 @@ def sending_on_this_loop() -> Iterator[None]:
 
 async def in_thread(function: Callable[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
     """Runs blocking work on a thread of its own. On asgiref's shared thread it would stall every websocket."""
-    async with ThreadSensitiveContext():  # type: ignore[no-untyped-call]
+    async with ThreadSensitiveContext():
         return await database_sync_to_async(function)(*args, **kwargs)
 
 

@@ -76,7 +76,7 @@ def log_tail(run: Run, characters: int = 100_000) -> str:
     """The end of the log, without reading the rest."""
     tail = ""
     for text in run.events.filter(kind="log").order_by("-seq").values_list("data", flat=True).iterator(chunk_size=20):
-        tail = text + tail
+        tail = f"{text}{tail}"
         if len(tail) > characters:
             return "[Download the log for what came before.]\n" + tail[-characters:]
     return tail

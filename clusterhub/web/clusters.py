@@ -1,6 +1,5 @@
 """The fleet, a cluster, and the forms that add and change one."""
 
-from collections import Counter
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -42,12 +41,11 @@ def cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     row = find_cluster(actor, id)
     keys = host_keys.list_host_keys.call(actor, {"id": row.pk}).items
     detail = reading.describe_cluster(row)
-    problems = Counter(node.status for node in detail.nodes if not node.excluded)
     context = {
         "row": row,
         "cluster": detail,
         "offered": [key for key in keys if key.offered],
-        "unreached": problems["down"] + problems["pending"] + problems["untrusted"],
+        "unreached": detail.hosts_by_status.keys() & {"down", "pending", "untrusted"},
     }
     return render(request, "clusters/cluster.html", context)
 

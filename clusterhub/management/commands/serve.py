@@ -23,8 +23,9 @@ class Command(HubCommand):
         parser.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback only.")
         parser.add_argument("--port", type=int, default=8000, help="Default: 8000.")
         parser.add_argument("--demo", action="store_true", help="Add a demo environment of simulated nodes.")
+        parser.add_argument("--demo-nodes", type=int, default=0, metavar="N", help="Add a demo cluster of N nodes.")
 
-    def handle(self, *, host: str, port: int, demo: bool, **_: Any) -> None:
+    def handle(self, *, host: str, port: int, demo: bool, demo_nodes: int, **_: Any) -> None:
         listener = _listen(host, port)
         address, port = listener.getsockname()[:2]
         if not settings.PUBLIC_URL and (address not in ("127.0.0.1", "::1")):
@@ -35,11 +36,12 @@ class Command(HubCommand):
         # uvicorn raises the signal again once it has stopped, which by default would skip the lab's clean-up.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         with contextlib.ExitStack() as stack:
-            Environment.objects.filter(simulated=True).update(hidden=not demo)
-            if demo:
+            if demo or demo_nodes:
                 from clusterhub.lab.demo import running_demo
 
-                stack.enter_context(running_demo())
+                stack.enter_context(running_demo(demo_nodes))
+            else:
+                Environment.objects.filter(simulated=True).update(hidden=True)
             config = uvicorn.Config(
                 "clusterhub.config.asgi:application",
                 log_config=None,

@@ -40,7 +40,7 @@ def send(receiver: Receiver, title: str, body: str) -> bool:
     import apprise
 
     sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="ClusterHub", image_url_mask="", image_url_logo=""))
-    sender.add(apprise.Apprise.instantiate(receiver.url, asset=sender.asset))
+    sender.add(receiver.url)
     inert_title, inert_body = (_MARKUP.sub(r"\g<0> ", text) for text in (title, body))
     return bool(sender.notify(title=inert_title, body=inert_body, body_format=apprise.NotifyFormat.TEXT))
 

@@ -103,7 +103,7 @@ def page_of_clusters(clusters: QuerySet[Cluster], request: Paged) -> Page[Cluste
     nodes = Node.objects.filter(cluster=OuterRef("pk")).order_by().values("cluster")
     count = Coalesce(Subquery(nodes.annotate(count=Count("pk")).values("count")), 0)
     rows, cursor = page_of(clusters.defer("ssh_private_key", "kubeconfig").annotate(node_count=count), request)
-    return Page(items=[ClusterLine(**_line_fields(row, row.node_count)) for row in rows], next_cursor=cursor)
+    return Page(items=[ClusterLine(**_line_fields(row, vars(row)["node_count"])) for row in rows], next_cursor=cursor)
 
 
 def _listed(actor: Actor, request: ListClusters, *, standalone: bool) -> Page[ClusterLine]:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringCo
 from clusterhub.errors import Forbidden
 from clusterhub.hosts import parse_endpoint
 from clusterhub.models import Cluster
+from clusterhub.nccl.expected import parse_interconnect
 from clusterhub.remote.kubernetes import local_access
 from clusterhub.remote.ssh import check_private_key
 from clusterhub.schedulers.settings import SchedulerSettings
@@ -167,6 +168,8 @@ def stored_settings(cluster: Cluster) -> StoredSettings:
 def _check(cluster: Cluster, changed: set[str]) -> None:
     if "ssh_private_key" in changed and cluster.ssh_private_key:
         check_private_key(cluster.ssh_private_key)
+    if "declared_interconnect" in changed and cluster.declared_interconnect:
+        cluster.declared_interconnect = str(parse_interconnect(cluster.declared_interconnect))
     if login_host := cluster.scheduler_settings.get("slurm_login_host"):
         parse_endpoint(login_host)
     if cluster.stack == "none" and (login_host or cluster.kubeconfig):

@@ -56,6 +56,7 @@ class Job:
         self.stop = stop or threading.Event()
         self.cancelled = False
         self.stored = False  # It has ended, and the database says so.
+        self._stopped_because = queue.INTERRUPTED
         self._parent: Job | None = None
         self._children: list[Job] = []
         self._buffers = threading.Lock()
@@ -99,6 +100,11 @@ class Job:
     def add_command(self, command: str) -> None:
         self._set(command=f"{self.run.command}\n\n{command}".strip())
 
+    def interrupt(self, reason: str) -> None:
+        """Stops the run for a reason that says nothing about the cluster, such as a hold that was taken away."""
+        (self._parent or self)._stopped_because = reason
+        self.stop.set()
+
     def run_step(self, kind: RunKind, options: BaseModel, nodes: Sequence[Node], **fields: Any) -> Run:
         """Runs another kind of job to its end, with a row of its own, while this one holds the cluster."""
         fields |= {"parent": self.run, "exclusive": False, "worker_id": self.run.worker_id, "phase": "starting"}
@@ -121,10 +127,11 @@ class Job:
             logger.exception("%s %s crashed", self.run.kind, self.run.pk)
             outcome = Outcome(False, "Interrupted by a fault in the hub. Its log has the details.", interrupted=True)
         status = RunStatus.PASSED if outcome.passed else RunStatus.FAILED
-        if (self._parent or self).cancelled:
+        whole = self._parent or self
+        if whole.cancelled:
             status, outcome = RunStatus.CANCELLED, Outcome(False, "Cancelled. What was measured is kept.")
         elif self.stop.is_set():
-            status, outcome = RunStatus.FAILED, Outcome(False, queue.INTERRUPTED, interrupted=True)
+            status, outcome = RunStatus.FAILED, Outcome(False, whole._stopped_because, interrupted=True)
         self._ending = {"status": status, "summary": storable(outcome.summary), "interrupted": outcome.interrupted}
         self.flush()
 
