@@ -16,13 +16,13 @@ _BUILDS = (
 )
 
 
-def folder_for(cluster_id: object) -> str:
+def folder_for(name: str) -> str:
     """One for each cluster, so that retiring one takes nothing from another that shares the home folder."""
-    return f"~/.clusterhub/{cluster_id}"
+    return f"~/.clusterhub/{name}"
 
 
-def private_python(cluster_id: object) -> str:
-    return f"{folder_for(cluster_id)}/current/bin/python"
+def private_python(name: str) -> str:
+    return f"{folder_for(name)}/current/bin/python"
 
 
 def requirements(drivers: Iterable[str], from_wheels: bool) -> list[str]:

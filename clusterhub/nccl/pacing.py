@@ -45,12 +45,12 @@ class Pace:
     def of(cls, sweep: Sweep, rows: Sequence[SizeResult], seconds: float) -> "Pace":
         per_byte = _seconds_each(rows[-1]) / max(rows[-1].size_bytes, 1)
         latency = max(_seconds_each(rows[0]) - per_byte * rows[0].size_bytes, 0)
-        measuring = sum(map(_seconds_each, rows)) * _operations(sweep)
+        measuring = sum(map(_seconds_each, rows)) * _operations(sweep.iterations)
         return cls(max(seconds - measuring, 0), latency, per_byte)
 
     def seconds_for(self, sweep: Sweep) -> float:
         one_of_each = sum(self.latency_seconds + size * self.seconds_per_byte for size in sweep.sizes)
-        return (self.start_seconds + one_of_each * _operations(sweep)) * SAFETY
+        return (self.start_seconds + one_of_each * _operations(sweep.iterations)) * SAFETY
 
     def fit(self, wanted: Sweep, seconds: float) -> Sweep | None:
         """The most of `wanted` that fits in the time."""
@@ -67,11 +67,16 @@ def pilot_for(wanted: Sweep, seconds: float) -> Sweep | None:
     return replace(wanted, min_bytes=largest // 16, max_bytes=min(largest, wanted.max_bytes), factor=4, iterations=2)
 
 
+def seconds_to_next_row(row: SizeResult) -> float:
+    """The most that a sweep which is slow, and not hung, stays silent after this row."""
+    return 1 + _seconds_each(row) * 2 * _operations(ITERATIONS[0]) * SAFETY
+
+
 def _seconds_each(row: SizeResult) -> float:
     """The slower of the two readings."""
     return max(half.time_us for half in (row.out_of_place, row.in_place, row) if half) / 1e6
 
 
-def _operations(sweep: Sweep) -> int:
+def _operations(iterations: int) -> int:
     """For each size: a warm-up, and in each half one to get in step, the timed ones and a checked one."""
-    return 1 + 2 * (sweep.iterations + 2)
+    return 1 + 2 * (iterations + 2)

@@ -19,7 +19,7 @@ class Settings:
     engine: Engine | Literal["auto"] = "auto"
     nccl_tests_dir: str = ""
     python: str = ""
-    private_python: str = ""  # Where set-up puts its own, which is tried first unless `python` is given.
+    private_python: str = ""  # Where set-up puts its own. Either of these two ends the search for others.
     env: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -72,8 +72,10 @@ class Site:
     def wants_full_log(self, test_env: Mapping[str, str]) -> bool:
         return {**self.settings.env, **test_env}.get("NCCL_DEBUG", "").upper() in ("INFO", "TRACE")
 
-    def tuning_in_force(self, test_env: Mapping[str, str]) -> dict[str, str]:
-        return tuning_of({**self.members[0].toolchain.settings, **self.settings.env, **test_env})
+    @property
+    def node_tuning(self) -> dict[str, str]:
+        """What the login environment and the cluster's settings put in force."""
+        return tuning_of({**self.members[0].toolchain.settings, **self.settings.env})
 
     @staticmethod
     def _interface(variable: str, value: str, members: Sequence[Member]) -> dict[str, str]:

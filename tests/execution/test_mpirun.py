@@ -37,7 +37,7 @@ def test_every_rank_runs_in_its_own_nodes_login_environment(rig, build):
     ((run,),) = [log.runs for log in drive.logs]
     assert (run.hosts, run.wrong, len(run.sizes)) == ({"n1": 2, "n2": 2, "n3": 2}, 0, 4)
     assert "n3:1:1 [0] NCCL INFO NCCL_IB_HCA set to hca_of_n3" in drive.log
-    assert drive.launch.env == {"NCCL_IB_HCA": "hca_of_n1"}
+    assert drive.launch.node_env == {"NCCL_IB_HCA": "hca_of_n1"}
     assert "-H 10.77.0.1:2,10.77.0.2:2,10.77.0.3:2" in drive.commands[-1]
     rig.wait_until_idle()
 

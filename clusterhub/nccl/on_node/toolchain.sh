@@ -70,9 +70,9 @@ report_mpirun() {
 }
 
 report_pytorch() {
-  local python place places= found=() pythons=("$given_python")
-  [ -n "$given_python" ] || pythons=("$private_python" python3 python "$R"/opt/{pytorch,conda,conda/envs/pytorch}/bin/python
-    ~/{miniconda3,miniforge3,anaconda3,venv,.venv}/bin/python "$R"/usr/bin/python3)
+  local python place places= found=() pythons=("$given_python" "$private_python")
+  [[ -n $given_python || -x $private_python ]] || pythons=(python3 python "$R"/usr/bin/python3
+    "$R"/opt/{pytorch,conda,conda/envs/pytorch}/bin/python ~/{miniconda3,miniforge3,anaconda3,venv,.venv}/bin/python)
   for python in "${pythons[@]}"; do
     python=$(command -v "$python") && place=$("$python" -c "$find_torch" locate) || continue
     [[ $places == *"<$place>"* ]] || found+=("$python")

@@ -1,1 +1,1 @@
-"""Running programs on nodes, and driving a test from its first check to its last row. Nothing here needs Django."""
+"""Running programs on nodes, and driving a test to its last row. Only claims.py and handler.py need Django."""

@@ -8,8 +8,10 @@ from clusterhub.nccl.engines import pytorch
 from clusterhub.nccl.launch import Launch
 from clusterhub.nccl.logs import ParsedLog
 from clusterhub.nccl.options import TestOptions, format_size
-from clusterhub.nccl.pacing import Pace, Sweep, pilot_for
+from clusterhub.nccl.pacing import Pace, Sweep, pilot_for, seconds_to_next_row
 from clusterhub.nccl.result import Cause
+from clusterhub.nccl.site import Site
+from clusterhub.nccl.tuning import tuning_of
 from clusterhub.services.execution.launch import MAX_OUTPUT, START_SECONDS, Ran, run_nccl_tests, run_pytorch
 from clusterhub.services.execution.progress import Progress
 from clusterhub.services.execution.survey import Testbed, lost_cause
@@ -19,6 +21,18 @@ from clusterhub.services.execution.survey import Testbed, lost_cause
 class Report:
     logs: list[ParsedLog]
     launch: Launch
+
+
+def launch_of(site: Site, options: TestOptions) -> Launch:
+    """What is about to run."""
+    return Launch(
+        collective=options.collective,
+        ranks_by_node={member.host: member.ranks for member in site.members},
+        env=tuning_of(options.env),
+        node_env=site.node_tuning,
+        engine=site.engine,
+        backend=site.backend,
+    )
 
 
 def run_test(
@@ -97,20 +111,14 @@ class _Driver:
         )
 
     def report(self) -> Report:
-        site, last = self.bed.site, self.runs[-1]
-        launch = Launch(
-            collective=self.options.collective,
-            ranks_by_node={member.host: member.ranks for member in site.members},
-            env=site.tuning_in_force(self.options.env),
-            engine=site.engine,
-            backend=site.backend,
-            exit_status=last.exit_status,
-            note=self.note,
-            causes=_causes(last),
-        )
+        last = self.runs[-1]
+        planned = launch_of(self.bed.site, self.options)
+        launch = replace(planned, exit_status=last.exit_status, note=self.note, causes=_causes(last))
         limit = f"the limit of {self.options.max_seconds} s"
         if last.cut == "cancelled":
             launch = replace(launch, stopped="cancelled", note="Cancelled.")
+        elif last.cut == "deadline" and last.rows and last.quiet_seconds < seconds_to_next_row(last.rows[-1]):
+            launch = replace(launch, stopped="slow", note=f"Stopped early at {limit}, with larger sizes still to go.")
         elif last.cut == "deadline":
             launch = replace(launch, stopped="deadline", note=f"Stopped at {limit}.")
         elif self.gave_up_at_bytes and last.succeeded:

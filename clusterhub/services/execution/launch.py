@@ -39,6 +39,7 @@ class Ran:
     lost: dict[str, HubError] = field(default_factory=dict)
     gave_up_at_bytes: int | None = None  # Where the PyTorch runner saw that time would run out.
     seconds: float = 0
+    quiet_seconds: float = 0  # From the last row to the end.
 
     @property
     def succeeded(self) -> bool:
@@ -54,10 +55,16 @@ def run_nccl_tests(
     listener: Listener | None = None,
     *,
     ranks_per_node: int | None = None,
+    launch_from: str | None = None,
     start_seconds: float = START_SECONDS,
 ) -> Ran:
-    """One sweep on all of the testbed's members. Safe to call from many threads."""
-    first, *others = (member.host for member in bed.site.members)
+    """One sweep on all of the testbed's members. Safe to call from many threads.
+
+    mpirun runs on the first member, or on `launch_from`, which can be any host that the testbed has a shell on.
+    """
+    hosts = [member.host for member in bed.site.members]
+    first = launch_from if launch_from and len(hosts) > 1 else hosts[0]
+    others = [host for host in hosts if host != first]
     argv = nccl_tests.command(bed.site, sweep, env, ranks_per_node)
     slurm = bed.srun_shell if nccl_tests.uses_srun(bed.site) else None
     key = _LAUNCHER if slurm else first
@@ -105,6 +112,7 @@ class _Watch:
     ran: Ran = field(default_factory=Ran)
     parser: LogParser = field(default_factory=LogParser)
     output_chars: int = 0
+    last_row_at: float = 0
 
     def follow(self, seconds: float, stop: threading.Event, start_seconds: float) -> Ran:
         ran = self.ran
@@ -125,6 +133,7 @@ class _Watch:
                 ran.cut = self._reason_to_cut(stop, now >= deadline, now - heard > start_seconds)
         if not (self.awaited or ran.exit_status or ran.lost):
             ran.exit_status = 0
+        ran.quiet_seconds = now - self.last_row_at
         # After a cut, the ranks complain of each other's going, which is no evidence of anything.
         for event in self.crew.finish(LAST_WORDS_SECONDS + 1):
             if isinstance(event, Line) and not ran.cut:
@@ -145,7 +154,9 @@ class _Watch:
         self.output_chars += len(line.text) + 1
         host = line.key if self.by_node else ""
         rows = self.parser.feed(line.text + "\n", stream=line.stream, node=host)
-        self.ran.rows += rows
+        if rows:
+            self.ran.rows += rows
+            self.last_row_at = time.monotonic()
         if self.on_line:
             self.on_line(line)
         if self.listener:

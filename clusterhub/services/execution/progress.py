@@ -20,7 +20,7 @@ class Progress:
     on_log: Callable[[str], None] = _ignore
     on_command: Callable[[str], None] = _ignore
     on_sizes: Callable[[list[SizeResult], float], None] = _ignore
-    """Every size so far, and the share of the sizes that they are."""
+    """Every size so far, and their share of the sizes that are expected."""
 
     expected_sizes: int = 1
     showing_rows: bool = True
