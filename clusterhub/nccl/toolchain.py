@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 class NcclTests(BaseModel):
     directory: str = Field(description="The folder that holds the binaries.")
     suffix: str = Field(default="", description="What follows _perf in their names, such as _mpi.")
+    place: str = Field(default="", exclude=True, description="Equal on nodes that one launch line suits.")
     collectives: list[str] = Field(default=[], description="The collectives that have a binary there.")
     mpi: bool = Field(default=False, description="Whether they were built with MPI, which several nodes need.")
     nccl_version: str | None = Field(default=None, description="The NCCL library that they load, where it shows.")
@@ -75,6 +76,8 @@ def parse_toolchain(output: str) -> Toolchain:
 def _note_on_build(build: NcclTests, key: str, value: str) -> None:
     if key == "binary":
         build.collectives.append(value.partition("_perf")[0])
+    elif key == "place":
+        build.place = value
     elif key == "library_path":
         build.library_path = value
     elif key == "missing":

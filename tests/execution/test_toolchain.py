@@ -15,7 +15,7 @@ from clusterhub.nccl.toolchain import parse_toolchain
 from clusterhub.services.execution.survey import read_toolchain
 from tests.rig import Sshd, torch_python
 
-BUILD = "build /opt/t/all_reduce_perf\nbinary all_reduce_perf\n"
+BUILD = "build /opt/t/all_reduce_perf\nplace /opt/t/all_reduce_perf\nbinary all_reduce_perf\n"
 WORKING = f"{BUILD}libmpi /lib/libmpi.so.40\nstarts\nmpirun 4.1.4 /usr/bin/mpirun\n"
 SWEEP = Sweep(min_bytes=8, max_bytes=1 << 33)
 

@@ -57,7 +57,7 @@ def against_nccl_tests(members: Sequence[Member], collective: str, needs_mpirun:
             return "nccl_tests_missing", f"{build.directory} has no {collective}_perf"
         if len(members) > 1 and not build.mpi:
             return "built_without_mpi", "nccl-tests would test each node alone, because it was built without MPI"
-        if first and (build.directory, build.suffix) != (first.directory, first.suffix):
+        if first and build.place != first.place:
             return "nccl_tests_missing", f"nccl-tests is in {first.directory} on the first node, but elsewhere"
         if needs_mpirun and not member.toolchain.mpirun:
             return "mpirun_missing", "Open MPI's mpirun was not found"

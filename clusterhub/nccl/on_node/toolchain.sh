@@ -18,6 +18,7 @@ report_build() (
   local binary=$1/all_reduce_perf$2 libraries library folder usage
   [ -x "$binary" ] || return
   echo "build $binary"
+  echo "place ${binary#"$R"}"
   for library in "$1"/*_perf"$2"; do echo "binary ${library##*/}"; done
   libraries=$(ldd "$binary")
   # Images often keep MPI and NCCL off the library path, and leave it to the launch line.
