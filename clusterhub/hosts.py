@@ -13,7 +13,11 @@ from clusterhub.errors import Invalid, TooLarge
 MAX_HOSTS = 4096
 _EXAMPLE = "Write hosts as gpu-[01-16], 10.0.0.7:2222 or user@gpu-01, separated by commas or lines."
 
-_WORD = re.compile(r"(?:\[[^\]]*\]|[^\s,;\[])+|\[")
+# What word processors and chat programs make of a list.
+_AS_TYPED = str.maketrans("\u2010\u2011\u2013\u2018\u2019\u201c\u201d", "---''\"\"", "\ufeff\u200b")
+_JSON_LIST = re.compile(r"""\[\s*["'].*\]""", re.DOTALL)
+_ADDRESS_BESIDE_NAME = re.compile(r"(\d+\.){3}\d+ [A-Za-z]|[A-Za-z]\S* (\d+\.){3}\d+$")
+_WORD = re.compile(r"(?:\[[^\[\]]*\]|[^\s,;\[])+|\[")
 _RANGE = re.compile(r"\[([^\]:]*)\]")
 _RANGE_ITEM = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 _HOSTFILE_SETTING = re.compile(r"\b(?:max[-_])?slots\s*=\s*\d+|\b(?:cpu|count)=\d+")
@@ -46,13 +50,22 @@ def parse_endpoint(text: str) -> Endpoint:
 
 def expand_hosts(text: str | list[str]) -> list[str]:
     """Every host in the text, once, in the order written."""
-    hosts: dict[str, None] = {}
+    written: list[str] = []
     for word in _words(text if isinstance(text, str) else "\n".join(text)):
-        for host in _expand(word):
-            parse_endpoint(host)
-            hosts[host] = None
-        if len(hosts) > MAX_HOSTS:
+        written += _expand(word)
+        if len(written) > 16 * MAX_HOSTS:  # A hostfile may repeat a host for each of its GPUs.
             raise _too_many()
+    hosts = {host: parse_endpoint(host) for host in dict.fromkeys(written)}
+    if len(hosts) > MAX_HOSTS:
+        raise _too_many()
+    for host, endpoint in hosts.items():
+        if endpoint.host.isdigit():
+            raise Invalid(f"{host!r} is a number, not a host.", hint="Leave out counts and numbering.")
+        if endpoint.port and endpoint.port <= 16:
+            raise Invalid(
+                f"{host!r} looks like an MPI host with its slots, but a number after a colon is an SSH port here.",
+                hint=f"Write {endpoint.host} or '{endpoint.host} slots={endpoint.port}'.",
+            )
     if not hosts:
         raise Invalid("The host list is empty.", hint=_EXAMPLE)
     return list(hosts)
@@ -73,8 +86,18 @@ def natural_order(name: str) -> list[str | int]:
 
 
 def _words(text: str) -> Iterator[str]:
-    for line in text.removeprefix("\ufeff").splitlines():
-        yield from _WORD.findall(_HOSTFILE_SETTING.sub("", line.partition("#")[0]))
+    text = text.translate(_AS_TYPED).strip()
+    if _JSON_LIST.fullmatch(text):
+        text = text[1:-1]
+    for line in text.replace('"', " ").replace("'", " ").splitlines():
+        line = line.partition("#")[0].strip().removeprefix("- ")
+        words = _WORD.findall(_HOSTFILE_SETTING.sub("", line))
+        if len(words) > 1 and "," not in line and _ADDRESS_BESIDE_NAME.match(" ".join(words[:2])):
+            raise Invalid(
+                f"{line[:80]!r} has an address beside a name, so one machine might be added twice.",
+                hint="Keep one of the two columns, or put a comma between different machines.",
+            )
+        yield from words
 
 
 def _expand(word: str) -> list[str]:
@@ -91,7 +114,7 @@ def _expand(word: str) -> list[str]:
             raise _too_many()
     parse_endpoint(_RANGE.sub("1", word))  # Keeps NodeSet's set operators and groups out.
     try:
-        return list(NodeSet(word, resolver=RESOLVER_NOGROUP))
+        return list(NodeSet(word.replace(" ", ""), resolver=RESOLVER_NOGROUP))
     except (NodeSetException, RangeSetException) as error:
         raise Invalid(f"{word[:80]!r} is not a host range: {error}.", hint=_EXAMPLE) from error
 

@@ -72,6 +72,18 @@ class Hub:
         finally:
             self.process.kill()
 
+    @contextlib.contextmanager
+    def worker(self):
+        """One more worker process on the same data."""
+        with self.log.open("a") as log:
+            process = subprocess.Popen([*self.program, "worker"], env=self.env, stdout=subprocess.PIPE, stderr=log)
+        with process:
+            try:
+                assert process.stdout.readline(), self.log.read_text()
+                yield process
+            finally:
+                process.terminate()
+
     def _answers(self):
         assert self.process.poll() is None, self.log.read_text()
         with contextlib.suppress(httpx.TransportError):
