@@ -11,6 +11,7 @@ from ClusterShell.RangeSet import RangeSetException
 from clusterhub.errors import Invalid, TooLarge
 
 MAX_HOSTS = 4096
+_USUAL_SLOTS = (1, 2, 4, 8, 16)
 _EXAMPLE = "Write hosts as gpu-[01-16], 10.0.0.7:2222 or user@gpu-01, separated by commas or lines."
 
 # What word processors and chat programs make of a list.
@@ -61,7 +62,7 @@ def expand_hosts(text: str | list[str]) -> list[str]:
     for host, endpoint in hosts.items():
         if endpoint.host.isdigit():
             raise Invalid(f"{host!r} is a number, not a host.", hint="Leave out counts and numbering.")
-        if endpoint.port and endpoint.port <= 16:
+        if endpoint.port in _USUAL_SLOTS and not endpoint.host.startswith(("127.", "localhost")):
             raise Invalid(
                 f"{host!r} looks like an MPI host with its slots, but a number after a colon is an SSH port here.",
                 hint=f"Write {endpoint.host} or '{endpoint.host} slots={endpoint.port}'.",

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any
 
-from django.core.exceptions import TooManyFieldsSent
+from django.core.exceptions import BadRequest, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
+from django.http.multipartparser import MultiPartParserError
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Router
 from ninja.params.functions import Path
@@ -40,6 +41,8 @@ class Route:
     operation: Operation[Any, Any]
     status: int = 200
     max_bytes: int = 2 * 2**20
+    # The field that a body other than JSON fills, so that a file can be sent as it is, or as a form's upload.
+    text_field: str | None = None
     # Shapes the result where REST's differs from the operation's.
     shown_as: type[BaseModel] | None = None
 
@@ -124,9 +127,14 @@ def _arguments(request: HttpRequest, route: Route) -> dict[str, Any]:
     arguments = from_form(route.operation.input, request.GET)
     if not route.has_body:
         return arguments
-    body = request.read(route.max_bytes + 1)
-    if len(body) > route.max_bytes:
+    if int(request.META.get("CONTENT_LENGTH") or 0) > route.max_bytes or len(request.body) > route.max_bytes:
         raise TooLarge(f"The request is larger than this route's limit of {route.max_bytes >> 20} MiB.")
+    body = request.body
+    if route.text_field and request.content_type != "application/json":
+        if request.content_type == "multipart/form-data":
+            arguments |= from_form(route.operation.input, request.POST)
+            body = b"\n".join(file.read() for name in request.FILES for file in request.FILES.getlist(name))
+        return {route.text_field: body.decode(errors="replace").replace("\0", "")} | arguments
     try:
         given = json.loads(body) if body.strip() else {}
     except (ValueError, RecursionError) as error:
@@ -148,6 +156,8 @@ def _documentation(route: Route) -> dict[str, Any]:
         return {"parameters": parameters}
     body = schema | {"properties": rest, "required": sorted(required & rest.keys())}
     content = {"application/json": {"schema": body}}
+    if route.text_field:
+        content["text/plain"] = {"schema": rest[route.text_field]}
     return {"parameters": parameters, "requestBody": {"required": bool(body["required"]), "content": content}}
 
 
@@ -157,6 +167,8 @@ _SCOPE = {"environment": {"type": "string", "description": "The environment's na
 def error_response(request: HttpRequest, error: Exception) -> HttpResponse:
     if isinstance(error, TooManyFieldsSent):
         error = TooLarge("The query string has too many fields.")
+    elif isinstance(error, MultiPartParserError | BadRequest):
+        error = Invalid(f"The upload is malformed: {error}")
     problem = error if isinstance(error, HubError) else unexpected(error)
     headers = {"WWW-Authenticate": "Bearer"} if problem.http_status == 401 else {}
     return JsonResponse(problem.as_dict(), status=problem.http_status, headers=headers)

@@ -48,6 +48,7 @@ class Run(models.Model):
     hourly_rate = models.FloatField(null=True)  # Of these hosts, when the run was asked for.
     # A default all-reduce on all the machines: the only kind of test that can change a cluster's status.
     full = models.BooleanField(default=False)
+    forced = models.BooleanField(default=False)  # An admin allowed faulty or unknown GPUs.
     imported = models.BooleanField(default=False)
 
     exclusive = models.BooleanField(default=True)  # Holds the cluster while it runs.

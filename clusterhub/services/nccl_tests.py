@@ -1,6 +1,5 @@
 """Starting, reading, listing and cancelling tests."""
 
-import time
 from typing import Any
 
 from pydantic import Field
@@ -10,11 +9,10 @@ from clusterhub.nccl.options import TestOptions
 from clusterhub.nccl.result import Rating, TestResult
 from clusterhub.services.actors import Actor
 from clusterhub.services.admission import admit
-from clusterhub.services.jobs import request_cancel
 from clusterhub.services.lookup import find_live_cluster, find_run, select_nodes
 from clusterhub.services.operations import Input, Reference, operation
 from clusterhub.services.paging import Page
-from clusterhub.services.runs import RunFilter, RunState, page_of_runs
+from clusterhub.services.runs import RunFilter, RunState, cancel_and_wait, page_of_runs
 
 MAX_COMMAND_SHOWN = 4000
 
@@ -76,6 +74,11 @@ def last_test(cluster: Cluster) -> Run | None:
     return cluster.runs.filter(kind=RunKind.TEST, imported=False).select_related("environment").order_by("-pk").first()
 
 
+def failed_on_bandwidth(run: Run) -> bool:
+    baseline = (run.result or {}).get("baseline") or {}
+    return run.status == "failed" and (run.rating == "low" or baseline.get("outcome") == "failed")
+
+
 def _next_step(run: Run, result: TestResult) -> str:
     if run.running:
         return "Wait for the verdict: get_nccl_test with wait_seconds."
@@ -83,7 +86,7 @@ def _next_step(run: Run, result: TestResult) -> str:
         return ""
     if result.causes:
         return f"{result.causes[0].fix} Then test again."
-    if result.rating == "low" or (result.baseline and result.baseline.outcome == "failed"):
+    if failed_on_bandwidth(run):
         return "Find the slow node, adapter or switch: find_slow_nodes, or POST /clusters/{id}/diagnoses."
     return "Run the self-test (compute_node_selftest), then test again."
 
@@ -114,10 +117,4 @@ def list_tests(actor: Actor, request: RunFilter) -> Page[TestLine]:
 @operation(Role.OPERATOR)
 def cancel_test(actor: Actor, request: TestRef) -> Test:
     """Stops a test and keeps what it measured. Waits up to 10 seconds for its processes to be gone."""
-    run = find_run(actor, request.id, RunKind.TEST)
-    request_cancel(actor, run)
-    deadline = time.monotonic() + 10
-    while run.running and time.monotonic() < deadline:
-        time.sleep(0.1)
-        run.refresh_from_db()
-    return describe_test(run)
+    return describe_test(cancel_and_wait(actor, find_run(actor, request.id, RunKind.TEST)))

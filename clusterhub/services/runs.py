@@ -1,5 +1,6 @@
 """What all kinds of run have in common: their state, their log and cancelling."""
 
+import time
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -66,6 +67,16 @@ def page_of_runs(actor: Actor, request: RunFilter, kind: RunKind | None) -> tupl
     runs = find_cluster(actor, request.cluster).runs.all() if request.cluster else actor.environment.runs.all()
     runs = runs.filter(**{name: value for name, value in (("kind", kind), ("status", request.status)) if value})
     return page_of(runs.select_related("cluster", "environment").defer("result", "command"), request)
+
+
+def cancel_and_wait(actor: Actor, run: Run) -> Run:
+    """Waits up to 10 seconds for the run's processes to be gone."""
+    request_cancel(actor, run)
+    deadline = time.monotonic() + 10
+    while run.running and time.monotonic() < deadline:
+        time.sleep(0.1)
+        run.refresh_from_db()
+    return run
 
 
 def raw_log(run: Run) -> str:

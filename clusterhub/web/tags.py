@@ -12,16 +12,19 @@ from django.utils.safestring import SafeString
 
 from clusterhub.hosts import fold_hosts
 from clusterhub.models import Workspace
+from clusterhub.nccl.wording import bandwidth_text, size_text
 from clusterhub.services.actors import workspaces_of
 from clusterhub.services.runs import log_tail
 from clusterhub.web.panels import Slot, render_panels
 
 register = template.Library()
+register.filter("bandwidth", bandwidth_text)
+register.filter("binary_size", size_text)
 register.filter("fold", fold_hosts)
 register.filter("log_tail", log_tail)
 
 _WORDS_BY_COLOUR = {
-    "green": "ready up passed good ok available active delivered",
+    "green": "ready up passed good ok available active delivered healthy",
     "blue": "provisioning installing running pending occupied",
     "purple": "allocated",
     "yellow": "degraded untrusted warn flagged terminating unavailable",
@@ -39,11 +42,6 @@ def colour(status: str) -> str:
 @register.filter
 def words(code: str) -> str:
     return code.replace("_", " ")
-
-
-@register.filter
-def bandwidth(gb_s: float) -> str:
-    return f"{gb_s:,.0f} GB/s" if gb_s >= 100 else f"{gb_s:.3g} GB/s"
 
 
 @register.filter
@@ -68,11 +66,6 @@ def money(amount: float | None) -> str:
 @register.filter
 def duration(seconds: float | None) -> str:
     return "\N{EN DASH}" if seconds is None else humanize.precisedelta(round(seconds), format="%d")
-
-
-@register.filter
-def binary_size(size: int) -> str:
-    return humanize.naturalsize(size, binary=True, format="%.4g")
 
 
 @register.simple_tag(takes_context=True)

@@ -107,7 +107,8 @@ class Job:
 
     def run_step(self, kind: RunKind, options: BaseModel, nodes: Sequence[Node], **fields: Any) -> Run:
         """Runs another kind of job to its end, with a row of its own, while this one holds the cluster."""
-        fields |= {"parent": self.run, "exclusive": False, "worker_id": self.run.worker_id, "phase": "starting"}
+        fields |= {"parent": self.run, "exclusive": False, "phase": "starting"}
+        fields |= {"worker_id": self.run.worker_id, "forced": self.run.forced}
         run = queue.new_run(self.run.requested_by, self.cluster, kind, options, nodes, **fields)
         step = Job(run, self.stop)
         step._parent = self
