@@ -199,6 +199,7 @@ class Migration(migrations.Migration):
                 ('hosts', models.JSONField(default=list)),
                 ('hourly_rate', models.FloatField(null=True)),
                 ('full', models.BooleanField(default=False)),
+                ('forced', models.BooleanField(default=False)),
                 ('imported', models.BooleanField(default=False)),
                 ('exclusive', models.BooleanField(default=True)),
                 ('worker_id', models.CharField(blank=True, max_length=32)),
