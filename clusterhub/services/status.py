@@ -35,6 +35,8 @@ def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
     total = sum(map(len, hosts.values()))
     answering = sum(len(hosts.get(status, [])) for status in ANSWERING)
     troubles = _troubles(cluster, hosts)
+    if not total and cluster.discovery_error:
+        return _undiscovered(cluster), f"Its nodes could not be listed. {cluster.discovery_error}"
     if cluster.provision_deadline and timezone.now() < cluster.provision_deadline:
         return ClusterStatus.PROVISIONING, f"{answering} of {total} machines have answered. {troubles}".strip()
     if cluster.provision_deadline:
@@ -57,6 +59,12 @@ def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
         return ClusterStatus.DEGRADED, f"The last full test failed. {test.summary}"
     machines = "The machine is" if total == 1 else f"All {total} machines are"
     return ClusterStatus.READY, f"{machines} up, with no fault found." + ("" if test else " No full test has run yet.")
+
+
+def _undiscovered(cluster: Cluster) -> ClusterStatus:
+    if not cluster.provision_deadline:
+        return ClusterStatus.DEGRADED
+    return ClusterStatus.PROVISIONING if timezone.now() < cluster.provision_deadline else ClusterStatus.FAILED
 
 
 def _troubles(cluster: Cluster, hosts: Hosts) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.rig import Rig, needs, wait_until
+from tests.rig import Rig, needs, torch_python, wait_until
 from tests.rig.hosts import HOME
 
 USER = "researcher"
@@ -34,9 +34,9 @@ class Slurm:
         return dict(line.split() for line in self.run("squeue --noheader --format='%j %T'").splitlines())
 
     @contextmanager
-    def occupying(self, node, gpus, options=""):
-        """Someone else's job, which holds GPUs and uses none of their memory."""
-        request = f"--job-name=other --nodelist={node} --gres=gpu:{gpus} --output=/dev/null {options}"
+    def occupying(self, node, gpus):
+        """Someone else's job, which holds a CPU and these GPUs, and uses none of their memory."""
+        request = f"--job-name=other --nodelist={node} --output=/dev/null" + (f" --gres=gpu:{gpus}" if gpus else "")
         job = self.run(f"sbatch --parsable {request} --wrap 'sleep 600'")
         try:
             wait_until(lambda: self.jobs().get("other") == "RUNNING", explain=self.jobs)
@@ -91,6 +91,17 @@ class Slurm:
         for host in self.rig.hosts:
             host.run(f"chown -R {_UID} {HOME}")
         self.guard_ssh([])
+
+    def lend_python(self):
+        """The Python that has PyTorch. Its interpreter may lie in root's home, which the hosts then see no more of."""
+        python = torch_python()
+        prefix = Path(python).resolve().parents[1]
+        if closed := next((folder for folder in prefix.parents[::-1] if not folder.stat().st_mode & 0o001), None):
+            for host in self.nodes:
+                host.run(f"""
+                    mkdir /run/python; mount --bind {prefix} /run/python
+                    mount -t tmpfs -o mode=755 tmpfs {closed}; mkdir -p {prefix}; mount --bind /run/python {prefix}""")
+        return python
 
     def _write_configuration(self):
         folder, names = self._folder, [node.name for node in self.nodes]

@@ -3,11 +3,9 @@ import threading
 import pytest
 
 from clusterhub.services.schedulers.claims import holding
-from tests.rig import Rig
-from tests.rig.kubernetes import DEPLOY, KubeApi
 from tests.rig.ray import ray_rig
 from tests.rig.slurm import slurm_rig
-from tests.schedulers.kubernetes_objects import add_nodes
+from tests.schedulers.sites import kubernetes_rig
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +22,7 @@ def ray():
 
 @pytest.fixture(scope="module")
 def kubernetes():
-    """The API, whose `nodes` are two hosts that have SSH and no kubelet."""
-    with Rig(["control", "n1", "n2"]) as rig:
-        api = KubeApi(rig["control"], scheduler=True)
-        api.apply(DEPLOY / "kubernetes-rbac.yaml")
-        api.apply(DEPLOY / "kubernetes-rbac-holds.yaml", "default")
-        api.nodes = rig.hosts[1:]
-        add_nodes(api, api.nodes)
+    with kubernetes_rig() as api:
         yield api
 
 

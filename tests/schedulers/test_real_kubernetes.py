@@ -49,6 +49,6 @@ def test_an_evicted_placeholder_is_reported(kubernetes, client, holder):
 
 
 def test_a_missing_permission_is_named(client, holder):
-    with pytest.raises(HubError, match="create pods in namespace kube-system"):
-        with holder(claim(client, kubernetes_namespace="kube-system")):
-            pass
+    request = claim(client, kubernetes_namespace="kube-system")
+    with pytest.raises(HubError, match="create pods in namespace kube-system"), holder(request):
+        pass

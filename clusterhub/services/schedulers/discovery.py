@@ -4,12 +4,19 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from clusterhub.errors import HubError, Invalid, TooLarge
-from clusterhub.hosts import MAX_HOSTS, natural_order, parse_endpoint
-from clusterhub.models import Cluster, ClusterStatus, Node
+from clusterhub.errors import Conflict, HubError, Invalid, TooLarge
+from clusterhub.hosts import MAX_HOSTS, fold_hosts, natural_order, parse_endpoint
+from clusterhub.models import Cluster, ClusterStatus, Node, Role
 from clusterhub.schedulers.slurm.records import names
-from clusterhub.services import live
+from clusterhub.services import audit, live
+from clusterhub.services.actors import Actor
+from clusterhub.services.clusters.lifecycle import await_machines
+from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
+from clusterhub.services.clusters.settings import require_access_to
 from clusterhub.services.jobs import every
+from clusterhub.services.jobs.job import storable
+from clusterhub.services.lookup import find_live_cluster
+from clusterhub.services.operations import operation
 from clusterhub.services.schedulers.survey import Survey
 from clusterhub.services.status import update_status
 
@@ -30,17 +37,37 @@ def discover_nodes(cluster: Cluster, *, refresh: bool = True) -> None:
     """Gives a cluster that has no nodes its scheduler's GPU nodes. What prevents that is stored on the cluster."""
     if cluster.nodes.exists():
         return
+    deadline = cluster.provision_deadline
     try:
         nodes, problem = _nodes(Survey(cluster, [], refresh=refresh)), ""
     except HubError as error:
-        nodes, problem = [], str(error)
-    if nodes or problem != cluster.discovery_error:
+        nodes, problem = [], storable(str(error))
+        # An API that answers can still explain its queues, so the cluster stays in use.
+        if cluster.stack == "kubernetes" and error.code in ("kubernetes_forbidden", "no_nodes"):
+            deadline = None
+    if nodes or (problem, deadline) != (cluster.discovery_error, cluster.provision_deadline):
         with transaction.atomic():
             Node.objects.bulk_create(nodes, ignore_conflicts=True)
-            Cluster.objects.filter(pk=cluster.pk).update(discovery_error=problem)
+            Cluster.objects.filter(pk=cluster.pk).update(discovery_error=problem, provision_deadline=deadline)
         cluster.discovery_error = problem
         update_status(cluster)
         live.wake_workers()
+
+
+@operation(Role.ADMIN)
+def add_listed_nodes(actor: Actor, request: ClusterRef) -> ClusterDetail:
+    """Adds the GPU nodes that the cluster's Slurm login node or Kubernetes API lists and the cluster lacks."""
+    cluster = find_live_cluster(actor, request.id)
+    if not cluster.nodes.filter(discovered=True).exists():
+        raise Conflict(f"The nodes of {cluster.name} were not taken from a scheduler.", hint="Add hosts by name.")
+    require_access_to(actor, cluster)
+    known = {name for names in cluster.nodes.values_list("host", "scheduler_name") for name in names}
+    if new := [node for node in _nodes(Survey(cluster, [], refresh=True)) if node.host not in known]:
+        with transaction.atomic():
+            Node.objects.bulk_create(new, ignore_conflicts=True)
+            audit.record(actor, "nodes.add", cluster.name, fold_hosts(node.host for node in new))
+            await_machines(cluster)
+    return describe_cluster(cluster)
 
 
 def _nodes(survey: Survey) -> list[Node]:
@@ -52,7 +79,7 @@ def _nodes(survey: Survey) -> list[Node]:
         return []
     chosen = [node for node in found if node.has_gpus] or found
     if not chosen:
-        raise Invalid("The scheduler lists no nodes.", hint="Check the cluster's scheduler settings.")
+        raise Invalid("The scheduler lists no nodes.", hint="Check the cluster's scheduler settings.", code="no_nodes")
     if len(chosen) > MAX_HOSTS:
         raise TooLarge(f"The scheduler lists more than {MAX_HOSTS:,} nodes, the limit.", hint="Name the hosts.")
     return [_node(survey.cluster, node) for node in sorted(chosen, key=lambda node: natural_order(node.name))]

@@ -23,7 +23,6 @@ from clusterhub.services.schedulers.survey import RayAnswer, Survey
 _CANNOT_HOLD = (
     "It offers these GPUs only through dynamic resource allocation, where a placeholder pod cannot hold them."
 )
-_OTHER_NODES = "Leave those nodes out, or try again when they are free."
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,10 @@ class Held:
 
 
 def require_holdable(cluster: Cluster, nodes: Sequence[Node]) -> set[int]:
-    """Refuses what waiting would not cure. Returns the ids of the nodes that can be checked only once they are held."""
+    """Refuses allocated and unavailable nodes. Returns the ids of those that can be checked only once held."""
     shells_for(cluster, nodes)  # Says what is missing where there is only a kubeconfig.
-    survey = _checked_survey(cluster, nodes)
+    survey = _fresh_survey(cluster, nodes)
+    _refuse_unusable(survey, queue_for_slurm=False)
     under_slurm = {node: view.node_name or "" for node, view in survey.answered("slurm")}
     busy = {node.pk for node, name in under_slurm.items() if not is_idle(survey.slurm.status.nodes[name])}
     return busy | {node.pk for node in refusing_ssh(cluster, list(under_slurm))}
@@ -61,7 +61,8 @@ def require_holdable(cluster: Cluster, nodes: Sequence[Node]) -> set[int]:
 @contextmanager
 def hold(job: Job, cluster: Cluster, nodes: Sequence[Node], *, seconds: int) -> Iterator[Held]:
     """Holds every GPU of the nodes for up to `seconds`. If a scheduler takes them back, the job is interrupted."""
-    survey = _checked_survey(cluster, nodes)
+    survey = _fresh_survey(cluster, nodes)
+    _refuse_unusable(survey, queue_for_slurm=True)
     held = Held({node.pk: shell for node, shell in shells_for(cluster, nodes).items()}, survey.views)
     with ExitStack() as holds:
         for through in _through_slurm, _through_kubernetes, _through_ray:
@@ -69,32 +70,39 @@ def hold(job: Job, cluster: Cluster, nodes: Sequence[Node], *, seconds: int) -> 
         yield held
 
 
-def _checked_survey(cluster: Cluster, nodes: Sequence[Node]) -> Survey:
+def _fresh_survey(cluster: Cluster, nodes: Sequence[Node]) -> Survey:
     """Called only while the cluster has no other run, so any placeholder pod is one that a killed hub left."""
     survey = Survey(cluster, nodes, refresh=True)
     if cluster.kubeconfig or cluster.stack == "kubernetes":
         with suppress(HubError), kubernetes_for(cluster) as api:
             Placeholders(api, _owner(cluster), survey.settings).remove()
+    return survey
+
+
+def _refuse_unusable(survey: Survey, *, queue_for_slurm: bool) -> None:
     closed: dict[str, list[str]] = defaultdict(list)
     taken: dict[str, list[str]] = defaultdict(list)
     in_slurm = dict(survey.answered("slurm"))
-    for node in nodes:
+    for node in survey.nodes:
         for view in survey.views[node.pk]:
-            title = scheduler_title(view.scheduler)
-            if view is in_slurm.get(node):
-                status = survey.slurm.status
-                if why := closed_because(status.nodes[view.node_name or ""], status, survey.settings):
-                    closed[f"{why} in {title}"].append(node.host)
-            elif view.unavailable:
-                closed[f"{view.unavailable} in {title}"].append(node.host)
-            elif view.gpus_held:
+            title, why, is_slurm = scheduler_title(view.scheduler), view.unavailable, view is in_slurm.get(node)
+            if is_slurm:  # What ends with a running job is worth the wait.
+                why = closed_because(
+                    survey.slurm.status.nodes[view.node_name or ""], survey.slurm.status, survey.settings
+                )
+            if why:
+                closed[f"{why} in {title}"].append(node.host)
+            elif view.gpus_held and not (is_slurm and queue_for_slurm):
                 whom = f" to {', '.join(view.holders[:3])}" if view.holders else ""
-                taken[f"GPUs allocated by {title}{whom}"].append(node.host)
-    if closed:
-        raise Conflict(f"Some nodes are unavailable. {_listed(closed)}", hint=_OTHER_NODES, code="gpus_unavailable")
-    if taken:
-        raise Busy(f"Some nodes are not free. {_listed(taken)}", hint=_OTHER_NODES, code="gpus_allocated")
-    return survey
+                taken[f"{view.gpus_held} of {view.gpus_total} GPUs allocated by {title}{whom}"].append(node.host)
+    if refused := {host for hosts in (*closed.values(), *taken.values()) for host in hosts}:
+        rest = fold_hosts(node.host for node in survey.nodes if node.host not in refused)
+        choice = f'To use the others, pass nodes="{rest}". ' if 0 < len(rest) < 2000 else ""
+        raise (Conflict if closed else Busy)(
+            f"{len(refused)} of {len(survey.nodes)} machines cannot take a run now. {_listed(closed | taken)}",
+            hint=f"{choice}Try again once they are {'back in service' if closed else 'free'}.",
+            code="nodes_not_ready",
+        )
 
 
 def _through_slurm(survey: Survey, held: Held, holds: ExitStack, job: Job, seconds: int) -> None:

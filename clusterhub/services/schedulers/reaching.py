@@ -9,10 +9,9 @@ from clusterhub.errors import Busy, Conflict, HubError
 from clusterhub.models import Cluster, Node
 from clusterhub.remote.ssh import Shell
 from clusterhub.schedulers.slurm.view import closed_because, is_idle, open_partitions
-from clusterhub.services.connections import contact, shells_for
+from clusterhub.services.connections import contact, has_ssh, shells_for
 from clusterhub.services.jobs import Job
 from clusterhub.services.schedulers import answers
-from clusterhub.services.schedulers.access import has_ssh, no_ssh
 from clusterhub.services.schedulers.claims import Claim, holding
 from clusterhub.services.schedulers.slurm import SlurmClaim
 from clusterhub.services.schedulers.survey import Survey
@@ -40,8 +39,9 @@ def reach(
 
     A job waits in Slurm's queue. A request does not, and gets an error for each node that is not idle.
     """
-    shells: dict[int, Shell | HubError] = {node.pk: no_ssh(cluster) for node in nodes}
     dialled = [node for node in nodes if has_ssh(cluster, node)]
+    undialled = refusing_ssh(cluster, [node for node in nodes if not has_ssh(cluster, node)])
+    shells: dict[int, Shell | HubError] = {node.pk: error for node, error in undialled.items()}
     shells |= {node.pk: shell for node, shell in shells_for(cluster, dialled).items()}
     under_slurm = Survey(cluster, dialled, refresh=False).governed_by("slurm")
     survey = Survey(cluster, list(refusing_ssh(cluster, under_slurm)), refresh=True)

@@ -17,10 +17,9 @@ from clusterhub.schedulers.ray import RayStatus, ray_view
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.schedulers.slurm.status import SlurmStatus
 from clusterhub.schedulers.slurm.view import slurm_view
-from clusterhub.services.connections import contact, kubernetes_for, login_node, shells_for
+from clusterhub.services.connections import contact, has_ssh, kubernetes_for, login_node, shells_for
 from clusterhub.services.readings.stored import facts_of
 from clusterhub.services.schedulers import answers
-from clusterhub.services.schedulers.access import has_ssh
 from clusterhub.services.schedulers.kubernetes import ask_kubernetes
 from clusterhub.services.schedulers.ray import ask_ray
 from clusterhub.services.schedulers.slurm import ask_slurm
