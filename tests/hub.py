@@ -152,7 +152,7 @@ class Hub:
         chromium = shutil.which("chromium") or pytest.skip("Chromium is not installed")
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-            page = browser.new_context(base_url=self.url, **context_options).new_page()
+            page = browser.new_context(**{"base_url": self.url} | context_options).new_page()
             page.set_default_timeout(60_000)
             page.complaints = []
             page.on("console", lambda line: line.type == "error" and page.complaints.append(line.text))

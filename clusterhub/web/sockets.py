@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from django.conf import settings
 from django.contrib.auth import get_user
 from django.contrib.auth.models import User
+from django.db import Error as DatabaseError
 from django.http import HttpRequest
 from starlette.routing import Router, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -73,17 +74,21 @@ class Feed:
         listener = asyncio.create_task(live.listen(groups, inbox.put, subscribed))
         try:
             await subscribed.wait()
-            loop = asyncio.get_running_loop()
-            while True:
-                await self.catch_up()
-                poll_at = loop.time() + self.poll_seconds
-                while not self.finished and (message := await _next(inbox, poll_at)):
-                    await self.relay(message)
-                if self.finished:
-                    return
-                await live.in_thread(lambda: self.groups(_actor(self.socket)))
+            while not self.finished:
+                try:
+                    await self._relay_for_a_while(inbox)
+                except DatabaseError:  # It is restarting, and will have what was missed.
+                    await asyncio.sleep(1)
         finally:
             listener.cancel()
+
+    async def _relay_for_a_while(self, inbox: asyncio.Queue[Message]) -> None:
+        await self.catch_up()
+        until = asyncio.get_running_loop().time() + self.poll_seconds
+        while not self.finished and (message := await _next(inbox, until)):
+            await self.relay(message)
+        if not self.finished:
+            await live.in_thread(lambda: self.groups(_actor(self.socket)))
 
 
 class RunFeed(Feed):
