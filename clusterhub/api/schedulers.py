@@ -1,7 +1,7 @@
 from clusterhub.api.routing import Route
-from clusterhub.services.schedulers import discovery, overview
+from clusterhub.services.schedulers import joining, overview
 
 routes = [
     Route("GET", "/clusters/{id}/schedulers", overview.list_schedulers),
-    Route("POST", "/clusters/{id}/discover", discovery.add_listed_nodes),
+    Route("POST", "/clusters/{id}/discover", joining.add_listed_nodes),
 ]

@@ -4,7 +4,7 @@ from django.urls import path
 
 from clusterhub.models import Cluster
 from clusterhub.services.actors import Actor
-from clusterhub.services.schedulers import discovery, overview
+from clusterhub.services.schedulers import joining, overview
 from clusterhub.web.pages import action
 from clusterhub.web.panels import panel
 
@@ -17,4 +17,4 @@ def schedulers(actor: Actor, row: Cluster) -> dict[str, Any] | None:
     return {"row": row, "schedulers": overview.describe_schedulers(row), "can_discover": can_discover}
 
 
-urlpatterns = [path("clusters/<id>/discover", action(discovery.add_listed_nodes), name="discover-nodes")]
+urlpatterns = [path("clusters/<id>/discover", action(joining.add_listed_nodes), name="discover-nodes")]

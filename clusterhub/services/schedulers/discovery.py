@@ -4,19 +4,13 @@ from typing import NamedTuple
 
 from django.db import transaction
 
-from clusterhub.errors import Conflict, HubError, Invalid, TooLarge
-from clusterhub.hosts import MAX_HOSTS, fold_hosts, natural_order, parse_endpoint
-from clusterhub.models import Cluster, ClusterStatus, Node, Role
+from clusterhub.errors import HubError, Invalid, TooLarge
+from clusterhub.hosts import MAX_HOSTS, natural_order, parse_endpoint
+from clusterhub.models import Cluster, ClusterStatus, Node
 from clusterhub.schedulers.slurm.records import names
-from clusterhub.services import audit, live
-from clusterhub.services.actors import Actor
-from clusterhub.services.clusters.lifecycle import await_machines
-from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
-from clusterhub.services.clusters.settings import require_access_to
+from clusterhub.services import live
 from clusterhub.services.jobs import every
 from clusterhub.services.jobs.job import storable
-from clusterhub.services.lookup import find_live_cluster
-from clusterhub.services.operations import operation
 from clusterhub.services.schedulers.survey import Survey
 from clusterhub.services.status import update_status
 
@@ -39,7 +33,7 @@ def discover_nodes(cluster: Cluster, *, refresh: bool = True) -> None:
         return
     deadline = cluster.provision_deadline
     try:
-        nodes, problem = _nodes(Survey(cluster, [], refresh=refresh)), ""
+        nodes, problem = listed_nodes(cluster, refresh=refresh), ""
     except HubError as error:
         nodes, problem = [], storable(str(error))
         # An API that answers can still explain its queues, so the cluster stays in use.
@@ -54,23 +48,8 @@ def discover_nodes(cluster: Cluster, *, refresh: bool = True) -> None:
         live.wake_workers()
 
 
-@operation(Role.ADMIN)
-def add_listed_nodes(actor: Actor, request: ClusterRef) -> ClusterDetail:
-    """Adds the GPU nodes that the cluster's Slurm login node or Kubernetes API lists and the cluster lacks."""
-    cluster = find_live_cluster(actor, request.id)
-    if not cluster.nodes.filter(discovered=True).exists():
-        raise Conflict(f"The nodes of {cluster.name} were not taken from a scheduler.", hint="Add hosts by name.")
-    require_access_to(actor, cluster)
-    known = {name for names in cluster.nodes.values_list("host", "scheduler_name") for name in names}
-    if new := [node for node in _nodes(Survey(cluster, [], refresh=True)) if node.host not in known]:
-        with transaction.atomic():
-            Node.objects.bulk_create(new, ignore_conflicts=True)
-            audit.record(actor, "nodes.add", cluster.name, fold_hosts(node.host for node in new))
-            await_machines(cluster)
-    return describe_cluster(cluster)
-
-
-def _nodes(survey: Survey) -> list[Node]:
+def listed_nodes(cluster: Cluster, *, refresh: bool = True) -> list[Node]:
+    survey = Survey(cluster, [], refresh=refresh)
     if survey.settings.slurm_login_host:
         found = _in_slurm(survey)
     elif survey.cluster.stack == "kubernetes":
