@@ -24,7 +24,7 @@ register.filter("fold", fold_hosts)
 register.filter("log_tail", log_tail)
 
 _WORDS_BY_COLOUR = {
-    "green": "ready up passed good ok available active delivered healthy",
+    "green": "ready up passed good ok available active delivered healthy free",
     "blue": "provisioning installing running pending occupied",
     "purple": "allocated",
     "yellow": "degraded untrusted warn flagged terminating unavailable",
