@@ -20,6 +20,7 @@ from clusterhub.web.panels import Slot, render_panels
 register = template.Library()
 register.filter("bandwidth", bandwidth_text)
 register.filter("binary_size", size_text)
+register.filter("mebibytes", lambda count: size_text(count * 2**20))
 register.filter("fold", fold_hosts)
 register.filter("log_tail", log_tail)
 

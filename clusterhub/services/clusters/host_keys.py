@@ -8,12 +8,12 @@ from clusterhub.models import Cluster, Gateway, Node, Role
 from clusterhub.remote.ssh import fingerprint
 from clusterhub.services import audit
 from clusterhub.services.actors import Actor
-from clusterhub.services.clusters.lifecycle import await_machines
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
 from clusterhub.services.clusters.settings import require_access_to
 from clusterhub.services.lookup import find_cluster, find_live_cluster
 from clusterhub.services.operations import operation
 from clusterhub.services.paging import Page
+from clusterhub.services.provisioning import await_machines
 
 
 class HostKey(BaseModel):

@@ -1,7 +1,6 @@
 """Adding, changing, retrying and retiring clusters."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Annotated
 
 from django.db import IntegrityError, transaction
@@ -18,9 +17,9 @@ from clusterhub.services.clusters.settings import ClusterSettings, Endpoint, app
 from clusterhub.services.jobs import every, request_cancel
 from clusterhub.services.lookup import find_cluster, find_live_cluster
 from clusterhub.services.operations import Name, operation
+from clusterhub.services.provisioning import PROVISION_SECONDS, await_machines
 from clusterhub.services.status import update_status
 
-PROVISION_SECONDS = 600
 HostList = Annotated[str, StringConstraints(max_length=2**20)] | Annotated[list[str], Field(max_length=10_000)]
 _ACCESS = {"ssh_user", "ssh_port", "ssh_private_key", "jump_host", "trust_host_keys", "hub_account", "kubeconfig"}
 
@@ -47,16 +46,6 @@ class NewInstance(ClusterSettings):
 
 class ChangeCluster(ClusterSettings, ClusterRef):
     pass
-
-
-def await_machines(cluster: Cluster, seconds: int = PROVISION_SECONDS) -> None:
-    """Gives the machines that do not answer a new chance, and a new deadline."""
-    cluster.nodes.filter(status__in=[NodeStatus.DOWN, NodeStatus.UNTRUSTED]).update(
-        status=NodeStatus.PENDING, status_reason="", checked_at=None
-    )
-    Cluster.objects.filter(pk=cluster.pk).update(provision_deadline=timezone.now() + timedelta(seconds=seconds))
-    update_status(cluster)
-    live.wake_workers()
 
 
 def on_retirement(clean_up: CleanUp) -> CleanUp:
