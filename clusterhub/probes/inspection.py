@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from clusterhub.probes.gpu import Fault, Gpu
+from clusterhub.probes.gpu import Fault, Gpu, MigSlice
 
 PartStatus = Literal["ok", "missing", "failed", "timed_out", "denied"]
 
@@ -47,6 +47,10 @@ class Port(BaseModel):
     mtu: int | None = Field(None, description="Largest packet of an Ethernet port, in bytes.")
     virtual: bool = Field(False, description="An Ethernet interface with no device of its own, such as a bond.")
     errors: dict[str, int] = Field({}, description="Error counters since boot, by the kernel's names.")
+
+    @property
+    def errors_seen(self) -> dict[str, int]:
+        return {name: count for name, count in self.errors.items() if count}
 
 
 class Address(BaseModel):
@@ -123,6 +127,14 @@ class Inspection(BaseModel):
     @property
     def gpu_type(self) -> str | None:
         return self.gpus[0].name if self.gpus else None
+
+    @property
+    def units(self) -> list[Gpu | MigSlice]:
+        """What can be given to a job: each GPU, or its slices if it has any."""
+        units: list[Gpu | MigSlice] = []
+        for gpu in self.gpus:
+            units += gpu.mig_slices or [gpu]
+        return units
 
     @property
     def rdma_ports(self) -> list[Port]:

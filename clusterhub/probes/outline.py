@@ -57,12 +57,12 @@ def outline_of(node: Inspection, obstacles: Sequence[Obstacle], views: Sequence[
     ports = node.rails or _fastest_ethernet(node)
     managed = max((view.gpus_total or 0 for view in views), default=0)
     outline = Outline(
-        gpus=[unit.schedulability.status for gpu in node.gpus for unit in gpu.mig_slices or [gpu]],
+        gpus=[unit.schedulability.status for unit in node.units],
         fault=" ".join(faults[:2]) + (f" And {len(faults) - 2} more." if len(faults) > 2 else ""),
         warnings=len(node.faults) - len(faults),
         gpu_count=node.gpu_count,
         # A login that Slurm has adopted into a job sees only that job's GPUs.
-        sees_all_gpus=node.confined_by != "slurm_job" or 0 < managed <= sum(len(g.mig_slices) or 1 for g in node.gpus),
+        sees_all_gpus=node.confined_by != "slurm_job" or 0 < managed <= len(node.units),
         gpu_types=sorted({gpu.name for gpu in node.gpus if gpu.name}),
         gpu_memory_mib=min((gpu.memory_total_mib for gpu in node.gpus if gpu.memory_total_mib), default=None),
         driver_version=node.driver_version,
@@ -99,7 +99,7 @@ def _traits(node: Inspection, outline: Outline) -> dict[str, str | None]:
         "gpudirect": {"absent": "no GPUDirect RDMA", "unknown": None}.get(node.gpudirect, "GPUDirect RDMA"),
         "cpu": _each("{} CPUs", [node.cpu and node.cpu.count]),
         # Firmware keeps a little memory for itself, and not the same amount on every machine.
-        "memory": node.memory and f"about {float(f'{node.memory.total_mib / 1024:.2g}'):g} GiB of memory",
+        "memory": f"about {float(f'{node.memory.total_mib / 1024:.2g}'):g} GiB of memory" if node.memory else None,
         "os": node.os,
         "kernel": _each("kernel {}", [node.kernel]),
     }

@@ -45,8 +45,9 @@ def assess_unread(earlier: Inspection | None, views: Sequence[SchedulerView], wh
     """For a node that cannot be read now. Its scheduler's word still holds; an earlier reading's does not."""
     shared = [Obstacle("unknown", why), *(obstacle for view in views for obstacle in _scheduler_obstacles(view))]
     for gpu in earlier.gpus if earlier else []:
-        for unit in (gpu, *gpu.mig_slices):
-            unit.schedulability = _blocked(shared)
+        gpu.schedulability = _blocked(shared)
+        for mig_slice in gpu.mig_slices:
+            mig_slice.schedulability = gpu.schedulability
     return _in_order([*shared, *(obstacle for view in views for obstacle in _held_count(view))])
 
 
@@ -130,7 +131,7 @@ def _hold(node: Inspection, gpu: Gpu, view: SchedulerView) -> Iterator[Obstacle]
     if view.error or view.gpus_held is None or (view.gpus_total and view.gpus_held >= view.gpus_total):
         return
     name = scheduler_title(view.scheduler)
-    units = sum(len(each.mig_slices) or 1 for each in node.gpus)
+    units = len(node.units)
     if not view.gpus_held:
         if view.gpus_total is not None and view.gpus_total < units:
             reason = f"{name} offers {view.gpus_total} of the node's {units} GPUs, and does not say which."

@@ -25,4 +25,4 @@ def admit(
     with _turns[cluster.pk]:
         queue.require_free(cluster)
         require_free(cluster, nodes, allow_faulty=force, later=require_holdable(cluster, nodes))
-        return queue.enqueue(actor, cluster, kind, options, nodes, **fields)
+        return queue.enqueue(actor, cluster, kind, options, nodes, forced=force, **fields)

@@ -24,6 +24,7 @@ from clusterhub.services.schedulers import discover_nodes
 
 _VARIANTS_SHOWN = 6
 _CHANGES_SHOWN = 16
+_TITLES = {"gpu_type": "GPU type", "gpus_per_node": "GPUs a node", "interconnect": "Interconnect"}
 
 Verdict = Literal["ok", "fail", "unknown", "not_declared"]
 
@@ -37,6 +38,7 @@ class Found(BaseModel):
 
 class Delivery(BaseModel):
     item: Item = Field(description="What is compared.")
+    title: str = Field(description="The same in words.")
     declared: str | None = Field(description="What was ordered. Null if nothing was declared.")
     verdict: Verdict = Field(description="ok only if it was declared, and is known of every node.")
     delivered: list[Found] = Field(description="What the nodes have, shortfalls first.")
@@ -128,6 +130,7 @@ def _delivery(cluster: Cluster, outlines: Mapping[str, Outline]) -> list[Deliver
         lines.append(
             Delivery(
                 item=item,
+                title=_TITLES[item],
                 declared=ordered or None,
                 verdict=verdict if all(found.as_expected for found in variants) else "fail",
                 delivered=variants[:_VARIANTS_SHOWN],
