@@ -14,7 +14,7 @@ from clusterhub.lab import scenarios
 from clusterhub.lab.lab import Lab
 from clusterhub.models import Cluster, ClusterStatus, Environment, Node
 from clusterhub.services.access.workspaces import DEMO, default_environment
-from clusterhub.services.clusters.lifecycle import await_machines
+from clusterhub.services.provisioning import await_machines
 
 LOCATION = "Simulated, on this machine"
 HOURLY_RATE_PER_NODE = 20
@@ -22,7 +22,7 @@ HOURLY_RATE_PER_NODE = 20
 
 @contextmanager
 def running_demo(large_nodes: int = 0, pace: float = 1) -> Iterator[Lab]:
-    """With `large_nodes`, there is one more cluster, of that size. Clusters keep their ids and history across starts."""
+    """With `large_nodes`, there is one more cluster of that size. Clusters keep their history across starts."""
     if not 0 <= large_nodes <= MAX_HOSTS:
         raise Invalid(f"The large demo cluster can have 1 to {MAX_HOSTS:,} nodes.")
     wanted = [*scenarios.DEMO, *([scenarios.large(large_nodes)] if large_nodes else [])]
