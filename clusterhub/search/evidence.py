@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from statistics import fmean
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean, median, quantiles
 
 from clusterhub.search.grouping import find_grouping
 from clusterhub.search.model import Reading
@@ -19,6 +20,9 @@ _CLEARED_UNDER = 3
 # A node that is this evidently slow makes it likelier that others are too.
 _EVIDENT = 1000
 
+# A few readings can look tight by chance. These are the prior odds of a cluster that scatters widely all the same.
+_WIDE_SCATTER_ODDS = 0.2
+
 # Not every fault is a steady slowdown. Each kind's share, and how often such a node reads fast, low or fails.
 _STEADY_SHARE = 0.6
 _UNSTEADY_FAULTS = ((0.2, 0.02, 0.08, 0.9), (0.2, 0.05, 0.5, 0.45))
@@ -31,10 +35,7 @@ class Evidence:
         self, nodes: Sequence[str], readings: Iterable[Reading], switches: Mapping[str, str], lost: Iterable[str]
     ) -> None:
         values = _best_of_each_pair(nodes, readings)
-        self.level = Level.of(
-            (value for node, partners in values.items() for partner, value in partners.items() if node < partner),
-            (max(partners.values()) for partners in values.values() if partners),
-        )
+        self.level = _level_of(values)
         self.offsets = {
             node: {partner: value - self.level.centre for partner, value in partners.items()}
             for node, partners in values.items()
@@ -66,6 +67,7 @@ class Evidence:
             for node in nodes
             if self.odds(node) >= _NAMED_FROM and len(self.low_with(node)) >= self.partners_needed
         }
+        self.accused -= self._no_worse_than_most()
         self.doubtful = set(nodes) - self.cleared - self.accused - set(lost)
 
     def odds(self, node: str) -> float:
@@ -76,17 +78,52 @@ class Evidence:
 
     def possible_group(self) -> set[str]:
         """Nodes that may be fast with each other, as those behind one weak uplink are, and have yet to try it."""
-        never_fast = {node for node in self.doubtful | self.accused if node not in self.able and len(self.low_with(node)) > 1}
-        if 4 * len(never_fast) > len(self.offsets):
-            candidates = never_fast
-        else:
+        candidates = {node for node in self.doubtful | self.accused if len(self.low_with(node)) > 1} - self.able
+        if not self.are_many(candidates):
             # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
-            candidates = {node for node in self.accused if len(self.telling(node)) >= SEVERAL_PARTNERS + self.strays.common}
+            enough = SEVERAL_PARTNERS + self.strays.common
+            candidates = self._with_a_like([node for node in self.accused if len(self.telling(node)) >= enough])
         return {node for node in candidates if candidates.isdisjoint(self.offsets[node])}
+
+    def are_many(self, nodes: Collection[str]) -> bool:
+        """Too many to have gone wrong one by one."""
+        return len(nodes) > 1 and 4 * len(nodes) > len(self.offsets)
+
+    def _with_a_like(self, nodes: Iterable[str]) -> set[str]:
+        """One cause gives like readings, so this keeps the nodes whose range of readings touches another's."""
+        ranges = []
+        for node in nodes:
+            seen = [offset for offset in self.telling(node).values() if offset != FAILED] or [FAILED]
+            ranges.append((min(seen), max(seen), node))
+        alike: set[str] = set()
+        for (_, highest, one), (lowest, _, other) in pairwise(sorted(ranges)):
+            if lowest <= highest + self.level.tolerance / 2:
+                alike |= {one, other}
+        return alike
 
     def telling(self, node: str) -> dict[str, float]:
         """The node's offsets with partners that cannot be the cause of a low one."""
         return {partner: offset for partner, offset in self.offsets[node].items() if partner in self.able}
+
+    def usual_offset(self, node: str) -> float:
+        return median([offset for offset in self.telling(node).values() if offset != FAILED] or [FAILED])
+
+    def _no_worse_than_most(self) -> set[str]:
+        """Where a minority of pairs is especially fast, the ordinary reading is low too, and no sign of a fault."""
+        others = [
+            offset
+            for node, partners in self.offsets.items()
+            for partner, offset in partners.items()
+            if offset != FAILED and node not in self.accused and partner not in self.accused
+        ]
+        if self.divided or not others:
+            return set()
+        ordinary = quantiles(others, n=3)[0] if len(others) > 1 else others[0]
+        return {
+            node
+            for node in self.accused
+            if ordinary < self._low_under and self.usual_offset(node) > ordinary - self.level.tolerance / 2
+        }
 
     def low_with(self, node: str) -> list[str]:
         return [partner for partner, offset in self.telling(node).items() if offset < self._low_under]
@@ -108,6 +145,7 @@ class Evidence:
         if not telling:
             return 1.0
         healthy = self._chance(node, {partner: min(offset, 0) for partner, offset in telling.items()})
+        healthy += _WIDE_SCATTER_ODDS * self.strays.chance_if_scatter(telling.values())
         faulty = _STEADY_SHARE * self._chance_if_steadily_slow(node, telling)
         return (faulty + self._chance_if_unsteady(telling.values())) / healthy
 
@@ -167,3 +205,12 @@ def _best_of_each_pair(nodes: Sequence[str], readings: Iterable[Reading]) -> dic
         if one in values and other in values:
             values[one][other] = values[other][one] = max(logarithm(reading.gb_s), values[one].get(other, FAILED))
     return values
+
+
+def _level_of(values: Mapping[str, Mapping[str, float]]) -> Level:
+    """Leaves the weakest nodes out. A slow one is in many readings, and would hide behind the scatter that it adds."""
+    best = {node: max(partners.values()) for node, partners in values.items() if partners}
+    weakest = set(sorted(best, key=best.__getitem__)[: (len(best) + 1) // 4])
+    pairs = [(node, partner) for node, partners in values.items() for partner in partners if node < partner]
+    kept = [pair for pair in pairs if weakest.isdisjoint(pair) and values[pair[0]][pair[1]] != FAILED] or pairs
+    return Level.of((values[node][partner] for node, partner in kept), best.values())

@@ -1,10 +1,13 @@
 """Draws the conclusion of a search."""
 
 from clusterhub.hosts import fold_hosts
+from clusterhub.nccl.wording import bandwidth_text
 from clusterhub.search.model import NETWORK
 from clusterhub.search.picture import Picture
 from clusterhub.search.report import Finding, Report, Unsettled, Verdict
-from clusterhub.search.wording import Wording, figure
+from clusterhub.search.wording import Wording
+
+_UNHEALTHY_STRAY_RATE = 0.12
 
 
 def report(picture: Picture, cut_short: str = "") -> Report:
@@ -86,6 +89,9 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
         return "evenly_slow", f"No node stands out: the cluster is evenly slow. {evenly_slow}"
     if undecided:
         return "inconclusive", f"Inconclusive: {undecided} read low, but not beyond what this cluster's noise explains."
+    if (strays := picture.pairs[NETWORK].strays).count > 2 and strays.rate > _UNHEALTHY_STRAY_RATE:
+        share = f"{strays.count} of {strays.out_of} pairs read low or failed"
+        return "inconclusive", f"Inconclusive: {share}, but no node or group accounts for them. Suspect the fabric."
     if picture.survey.full_test_low:
         return (
             "inconclusive",
@@ -95,7 +101,7 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
         return "inconclusive", f"No fault among the {len(result.good_nodes)} nodes that were measured."
     if len(picture.paired) < 3 and not picture.levels.keys() & picture.survey.references.keys():
         return "inconclusive", "Inconclusive: too few nodes to compare with each other, and no expected figure."
-    usual = f" Pairs reach {figure(picture.levels[NETWORK].gb_s)}." if NETWORK in picture.levels else ""
+    usual = f" Pairs reach {bandwidth_text(picture.levels[NETWORK].gb_s)}." if NETWORK in picture.levels else ""
     return "healthy", f"No slow node, adapter or switch was found.{usual}"
 
 

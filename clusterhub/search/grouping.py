@@ -12,7 +12,7 @@ Links = Mapping[str, Mapping[str, bool]]
 
 _MOST_GROUPS = 8
 _FEWEST_SLOW_LINKS = 3
-_CONVINCING = math.log(300)
+_CONVINCING = math.log(50)
 
 # A stray can make any pair slow, but nothing makes a pair fast, so a fast pair says more.
 _PULL, _PUSH = 2, -1

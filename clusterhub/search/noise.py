@@ -6,9 +6,10 @@ and FAILED is the offset of a measurement that gave no figure.
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from statistics import median
+from functools import cached_property
+from statistics import fmean, median
 
 FAILED = -math.inf
 
@@ -22,6 +23,7 @@ _SHAPE_WEIGHT = 2
 _NODE_LIKENESS = 20
 
 _COMMON_FROM = 0.06
+_SECOND_LEVEL_PRICE = 5  # In log likelihood, for its centre, spread and share.
 _LEAST_SPREAD = 0.02
 _DEVIATIONS_PER_MAD = 1.4826
 _WIDE_WINDOW = 0.12
@@ -45,8 +47,17 @@ class Level:
         best = sorted(value for value in best_of_each_node if value != FAILED)
         if not best:
             return cls(0.0, _USUAL_SPREAD)
-        level = cls(best[len(best) * 3 // 4], _USUAL_SPREAD)
-        start, width = None, level.clear_drop
+        upper = cls(min(best[len(best) * 3 // 4], ordered[-1]), _USUAL_SPREAD)
+        narrow = cls._settle(ordered, upper, upper.clear_drop)
+        overall = cls._fit(ordered)
+        wide = cls._settle(ordered, overall, overall.tolerance)
+        # The top few of widely scattered readings also look like a cluster, and all the rest would then be low.
+        scatter = ordered[bisect_left(ordered, wide.centre - wide.tolerance) :]
+        return narrow if _has_two_levels(scatter, narrow.centre - narrow.tolerance) else wide
+
+    @classmethod
+    def _settle(cls, ordered: Sequence[float], level: "Level", width: float) -> "Level":
+        start = None
         for _ in range(8):
             start, previous = bisect_left(ordered, level.centre - width), start
             if start == previous:
@@ -81,6 +92,20 @@ class Level:
         return 0.38 / self.spread / (1 + (offset / self.spread) ** 2 / 5) ** 3
 
 
+def _has_two_levels(ordered: Sequence[float], split_at: float) -> bool:
+    """Whether a normal curve on each side of the split explains the readings about as well as a single one."""
+
+    def log_chance(part: Sequence[float]) -> float:
+        centre = fmean(part)
+        variance = (sum((value - centre) ** 2 for value in part) + _USUAL_SPREAD**2) / len(part)
+        return len(part) * (math.log(len(part) / len(ordered)) - math.log(variance) / 2)
+
+    split = bisect_left(ordered, split_at)
+    if not 0 < split < len(ordered):
+        return True
+    return log_chance(ordered[:split]) + log_chance(ordered[split:]) > log_chance(ordered) + _SECOND_LEVEL_PRICE
+
+
 def any_drop_density(offset: float) -> float:
     """How deep a fault of unknown kind cuts: mild ones are commonest, and no depth is ruled out."""
     return 1 / (1 - offset) ** 2 if offset < 0 else 0.0
@@ -91,7 +116,8 @@ class Strays:
 
     def __init__(self, offsets: Sequence[float], level: Level) -> None:
         self._level = level
-        self._drops = sorted(offset for offset in offsets if FAILED < offset < -level.tolerance)
+        self._figures = [offset for offset in offsets if offset != FAILED]
+        self._drops = sorted(offset for offset in self._figures if offset < -level.tolerance)
         failures = offsets.count(FAILED)
         self.count = len(self._drops) + failures
         self.out_of = len(offsets)
@@ -115,6 +141,29 @@ class Strays:
         seen = (self._near(offset, 2 * self._level.spread) + self._near(offset, _WIDE_WINDOW)) / 2
         shape = (seen + _SHAPE_WEIGHT * any_drop_density(offset)) / (len(self._drops) + _SHAPE_WEIGHT)
         return (1 - self._failing) * shape
+
+    def chance_if_scatter(self, more: Collection[float]) -> float:
+        """How likely `more` is if these are no strays but part of one wide scatter, times the odds of that."""
+        figures = [offset for offset in more if offset != FAILED]
+        count, total, squares = len(self._figures) + len(figures), *self._sums
+        if not figures or not self._figures:
+            return 0.0
+        mean = (total + sum(figures)) / count
+        variance = (squares + sum(offset**2 for offset in figures)) / count - mean**2
+        as_scatter = -count / 2 * math.log(2 * math.pi * math.e * max(variance, LEAST_SLOWDOWN**2))
+        failures = (self.rate * self._failing) ** (len(more) - len(figures))
+        return failures * math.exp(min(as_scatter - self._as_strays, 100))
+
+    @cached_property
+    def _sums(self) -> tuple[float, float]:
+        return sum(self._figures), sum(offset**2 for offset in self._figures)
+
+    @cached_property
+    def _as_strays(self) -> float:
+        return sum(
+            math.log((1 - self.rate) * self._level.density(offset) + self.rate * self.density(offset))
+            for offset in self._figures
+        )
 
     def _near(self, offset: float, reach: float) -> float:
         return (bisect_right(self._drops, offset + reach) - bisect_left(self._drops, offset - reach)) / (2 * reach)

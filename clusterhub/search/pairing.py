@@ -3,13 +3,15 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from clusterhub.search.evidence import Evidence
 from clusterhub.search.model import NETWORK, Path
 from clusterhub.search.noise import LEAST_SLOWDOWN
 
 Pair = tuple[str, ...]
+
+_NEIGHBOURS = 4
 
 
 class Pairing:
@@ -25,11 +27,12 @@ class Pairing:
         self._network = evidence[NETWORK]
         self._met = self._network.offsets
         self._switches = switches
+        self._numbers = {node: number for number, node in enumerate(nodes)}
 
     def pairs(self) -> list[Pair]:
         if not any(self._met.values()):
             # Neighbours first: a fast reading inside a switch clears both nodes, whatever the spine does.
-            return self._adjacent(sorted(self._nodes, key=self._switch))
+            return self._adjacent(sorted(self._nodes, key=self._place))
         cleared = set.intersection(*(evidence.cleared for evidence in self._evidence.values()))
         pairs = self._suspects_with_each_other()
         taken = {node for pair in pairs for node in pair}
@@ -48,10 +51,10 @@ class Pairing:
         for evidence in self._evidence.values():
             candidates = evidence.possible_group() - taken
             untried = [node for node in self._nodes if node in candidates]
-            untried.sort(key=lambda node: (self._switch(node), max(evidence.offsets[node].values())))
-            found = self._adjacent(untried)
-            taken.update(node for pair in found for node in pair)
-            pairs += found
+            places = {node: (self._switches.get(node, ""), evidence.usual_offset(node)) for node in untried}
+            for pair in _closest_first(places):
+                taken.update(pair)
+                pairs.append(pair)
         return pairs
 
     def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Pair]:
@@ -77,7 +80,9 @@ class Pairing:
 
     def _across_switches(self, nodes: list[str]) -> list[str]:
         """An order in which neighbours are on different switches wherever that can be."""
-        ordered = sorted(nodes, key=self._switch)
+        if max(map(len, self._met.values())) > 1:  # After one round inside and one across, chance finds the most.
+            return nodes
+        ordered = sorted(nodes, key=self._place)
         half = len(ordered) // 2
         return [node for pair in zip_longest(ordered[:half], ordered[half:]) for node in pair if node]
 
@@ -96,5 +101,22 @@ class Pairing:
                 return waiting.pop(index)
         return None
 
-    def _switch(self, node: str) -> str:
-        return self._switches.get(node, "")
+    def _place(self, node: str) -> tuple[str, int]:
+        """Without a topology, hosts that are numbered together are the likeliest to share a switch."""
+        return self._switches.get(node, ""), self._numbers[node] // _NEIGHBOURS
+
+
+def _closest_first(places: Mapping[str, tuple[str, float]]) -> list[Pair]:
+    """Pairs nodes that are on one switch and read alike, and then what is left."""
+
+    def distance(pair: Pair) -> tuple[bool, float]:
+        (switch, offset), (other_switch, other_offset) = (places[node] for node in pair)
+        return switch != other_switch, 0 if offset == other_offset else abs(offset - other_offset)
+
+    waiting, pairs = dict.fromkeys(sorted(places, key=places.__getitem__)), []
+    while len(waiting) > 1:
+        for pair in sorted(pairwise(waiting), key=distance):
+            if all(node in waiting for node in pair):
+                pairs.append(tuple(pair))
+                del waiting[pair[0]], waiting[pair[1]]
+    return pairs

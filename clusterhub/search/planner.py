@@ -54,7 +54,7 @@ def _pairs(picture: Picture, shuffler: random.Random) -> Round | None:
 
 def _needs_more_pairs(picture: Picture) -> bool:
     done, network = picture.rounds["pairs"], picture.pairs[NETWORK]
-    if done < FEWEST_PAIR_ROUNDS:
+    if done < FEWEST_PAIR_ROUNDS + (len(picture.paired) == 3):  # Any two pairs of three nodes share one.
         return True
     if done >= MOST_PAIR_ROUNDS:
         return False
@@ -63,6 +63,8 @@ def _needs_more_pairs(picture: Picture) -> bool:
     if done >= ROUNDS_TO_ACCUSE:
         return any(map(_needs_another_partner, picture.pairs.values()))
     unsettled = any(evidence.doubtful or evidence.accused for evidence in picture.pairs.values())
+    # Readings that are all under the expected figure may all have crossed the same weak link.
+    unsettled |= NETWORK in picture.evenly_slow
     return unsettled or network.level.spread > _STEADY_SPREAD or network.strays.common or _just_went_low(picture)
 
 
@@ -74,7 +76,7 @@ def _needs_another_partner(evidence: Evidence) -> bool:
         failing = FAILED in telling.values()
         if too_few or ((failing or evidence.strays.common) and not evidence.beyond_doubt(node)):
             return True
-    return evidence.strays.common and len(evidence.possible_group()) > 1
+    return evidence.are_many(evidence.accused) or (evidence.strays.common and len(evidence.possible_group()) > 1)
 
 
 def _just_went_low(picture: Picture) -> bool:

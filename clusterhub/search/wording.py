@@ -7,6 +7,7 @@ from functools import cached_property
 from statistics import median
 
 from clusterhub.hosts import fold_hosts
+from clusterhub.nccl.wording import bandwidth_text
 from clusterhub.search.model import GPUS, NETWORK, Path, Reading
 from clusterhub.search.picture import Picture
 from clusterhub.search.report import Adapter, Finding
@@ -14,12 +15,8 @@ from clusterhub.search.report import Adapter, Finding
 _NOISY_SPREAD = 0.1
 
 
-def figure(gb_s: float) -> str:
-    return f"{gb_s:.0f} GB/s" if gb_s >= 100 else f"{gb_s:.3g} GB/s"
-
-
 def _outcome(reading: Reading) -> str:
-    return figure(reading.gb_s) if reading.gb_s else f"failed ({reading.error or 'no result'})"
+    return bandwidth_text(reading.gb_s) if reading.gb_s else f"failed ({reading.error or 'no result'})"
 
 
 class Wording:
@@ -63,7 +60,7 @@ class Wording:
             summary=f"{node} {self._plight(node, paths[0])} by itself ({paths[0]}).",
             evidence=[
                 f"Alone, {path}: {', '.join(map(_outcome, self._readings[node, path]))}. "
-                f"The other nodes reach {figure(self._levels[path].gb_s)}."
+                f"The other nodes reach {bandwidth_text(self._levels[path].gb_s)}."
                 for path in paths
             ],
             fix=f"Exclude it. The fault is inside the machine: check {suspects}.",
@@ -99,7 +96,7 @@ class Wording:
             (partner,) = set(reading.nodes) - {node}
             if partner in evidence.able:
                 best = evidence.level.gb_s * math.exp(max(evidence.offsets[partner].values()))
-                aside = f"{partner} reaches {figure(best)} with another node"
+                aside = f"{partner} reaches {bandwidth_text(best)} with another node"
             else:
                 aside = f"{partner} is low with others too"
             lines.append(f"{str(path).capitalize()}, with {partner}: {_outcome(reading)}; {aside}.")
@@ -108,7 +105,7 @@ class Wording:
     def _noise(self, path: Path) -> str:
         evidence = self._picture.pairs[path]
         return (
-            f"Healthy pairs reach {figure(evidence.level.gb_s)}, give or take {evidence.level.spread:.0%}; "
+            f"Healthy pairs reach {bandwidth_text(evidence.level.gb_s)}, give or take {evidence.level.spread:.0%}; "
             f"{evidence.strays.count} of {evidence.strays.out_of} read low or failed."
         )
 
@@ -131,7 +128,7 @@ class Wording:
             nodes=[node for group in groups for node in group],
             summary=(
                 f"The fabric splits the nodes into {len(groups)} groups{where}: pairs reach "
-                f"{figure(evidence.level.gb_s)} inside a group and {figure(median(between))} between groups."
+                f"{bandwidth_text(evidence.level.gb_s)} inside a group and {bandwidth_text(median(between))} between groups."
             ),
             evidence=[
                 *(
@@ -156,7 +153,9 @@ class Wording:
             kind="fabric",
             nodes=self._picture.paired,
             summary=f"{str(path).capitalize()} is slow across the cluster.",
-            evidence=[f"{str(each).capitalize()}: pairs reach {figure(gb_s)}." for each, gb_s in levels.items()],
+            evidence=[
+                f"{str(each).capitalize()}: pairs reach {bandwidth_text(gb_s)}." for each, gb_s in levels.items()
+            ],
             fix="Have the switch that serves this rail checked, and compare the rail's port settings with the others.",
         )
 
@@ -169,9 +168,9 @@ class Wording:
             nodes=[node for node in self._picture.paired if node in touched],
             summary=f"Pairs are healthy, but groups of {size} nodes are slow: the fabric does not carry the load.",
             evidence=[
-                f"Pairs reach {figure(scaling.pair_gb_s)}.",
+                f"Pairs reach {bandwidth_text(scaling.pair_gb_s)}.",
                 *(
-                    f"Groups of {each} usually reach {figure(scaling.usual_gb_s(each))}."
+                    f"Groups of {each} usually reach {bandwidth_text(scaling.usual_gb_s(each))}."
                     for each in scaling.rounds_by_size
                 ),
                 *(f"{fold_hosts(reading.nodes)}: {_outcome(reading)}." for reading in low[:6]),
@@ -181,7 +180,7 @@ class Wording:
 
     def shortfall(self, path: Path) -> str:
         expected = self._picture.survey.references[path].expected_gb_s
-        return f"The usual {path} reading is {figure(self._levels[path].gb_s)}, where {figure(expected)} is expected."
+        return f"The usual {path} reading is {bandwidth_text(self._levels[path].gb_s)}, where {bandwidth_text(expected)} is expected."
 
     def doubt(self, node: str) -> str:
         picture = self._picture

@@ -1,0 +1,1 @@
+"""The search for slow nodes, run on a real cluster."""
