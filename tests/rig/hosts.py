@@ -83,12 +83,14 @@ class Host(Server):
 
     def processes(self):
         """The command line of each process on the host, apart from its init and sshd's own."""
-        lines = []
-        for process in psutil.Process(self._namespaces.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                if process.status() != psutil.STATUS_ZOMBIE and not process.name().startswith("sshd"):
-                    lines.append(" ".join(process.cmdline()))
-        return lines
+        return list(self._programs().values())
+
+    def hang(self):
+        """Stops each Python process on the host, as a hung GPU stops a rank. Only SIGKILL ends it after that."""
+        pythons = [process for process, line in self._programs().items() if "python" in line.partition(" ")[0]]
+        assert pythons, self.processes()
+        for process in pythons:
+            process.suspend()
 
     def forward(self, port):
         """A loopback port that leads to this port at the host's outer address."""
@@ -111,6 +113,17 @@ class Host(Server):
             ip link set outer{self._number} master outer up
             bridge link set dev outer{self._number} isolated on
             ip neighbour flush all""")
+
+    def _programs(self):
+        found = {}
+        for process in psutil.Process(self._namespaces.pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if process.status() != psutil.STATUS_ZOMBIE and not process.name().startswith("sshd"):
+                    found[process] = " ".join(process.cmdline())
+        return found
+
+    def _listener(self):
+        return min(psutil.Process(self._namespaces.pid).children(), key=psutil.Process.create_time)
 
     def _boot(self, cleanup, sshd_options):
         sshd = self._configure(sshd_options, HOME, self._rig.environment)

@@ -4,7 +4,7 @@ import getpass
 import os
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -74,6 +74,29 @@ class Server:
         with (self.home / file).open("a") as profile:
             print(lines, file=profile)
 
+    def logins(self):
+        return self.log.read_text().count("Accepted publickey")
+
+    def connections(self):
+        return len(self._listener().children())
+
+    def drop_connections(self):
+        """Kills the sshd of each connection, and leaves the commands that it started."""
+        for child in self._listener().children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if child.name().startswith("sshd"):
+                    child.kill()
+
+    @contextmanager
+    def silenced(self):
+        """The kernel goes on accepting connections, and sshd says nothing on them."""
+        self._listener().suspend()
+        self.drop_connections()
+        try:
+            yield
+        finally:
+            self._listener().resume()
+
     def _configure(self, options, home, environment=None):
         variables = {"HOME": home, "PATH": f"{home}/bin:{SYSTEM_PATH}", **(environment or {})}
         self.add_profile(f"export PATH={variables['PATH']}")  # /etc/profile sets its own.
@@ -113,17 +136,10 @@ class Sshd(Server):
         return self
 
     def __exit__(self, *_):
-        self.drop_connections()
-        self._process.kill()
+        for process in [*self._listener().children(recursive=True), self._listener()]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
         self._process.wait()
 
-    def drop_connections(self):
-        for child in psutil.Process(self._process.pid).children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
-
-    def logins(self):
-        return self.log.read_text().count("Accepted publickey")
-
-    def connections(self):
-        return len(psutil.Process(self._process.pid).children())
+    def _listener(self):
+        return psutil.Process(self._process.pid)
