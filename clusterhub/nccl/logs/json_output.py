@@ -19,6 +19,12 @@ _OPENING = re.compile(rf"\{{\s*(?:{_KEY}|$)")
 _INDENTED_JSON = re.compile(r'\s*(?:["\[\]{}]|[\w.+-]*,?\s*$)')
 # The environment holds secrets, so only the settings that change the expected bandwidth are read from it.
 _KEPT_SETTING = re.compile(r"(NCCL_(?:ALGO|PROTO|NVLS_ENABLE|MNNVL_ENABLE|P2P_DISABLE|SHM_DISABLE))=([\w,;:^]{1,80})")
+_ENVIRONMENT = re.compile(r"""("env"\s*:\s*\[)(?:[^"\]]++|"(?:[^"\\]++|\\.)*+"?)*+""", re.DOTALL)
+
+
+def without_environment(log: str) -> str:
+    """The log, fit to be stored: with the environment of any -J output in it emptied."""
+    return _ENVIRONMENT.sub(r"\1", log)
 
 
 class _Half(BaseModel):
