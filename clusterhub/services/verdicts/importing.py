@@ -96,7 +96,7 @@ def import_log(actor: Actor, request: ImportLog) -> Imported:
         for run, parsed in zip(runs, kept, strict=True):
             run.save()
             run.events.create(seq=0, kind=_PARSED, data=storable(parsed.model_dump(mode="json")))
-        audit.record(actor, "import log", f"test {runs[0].pk}", f"{len(runs)} run(s). {request.name}")
+        audit.record(actor, "test.import", f"test {runs[0].pk}", f"{len(runs)} run(s). {request.name}")
     _store_log(runs, without_environment(request.log))
     return Imported(tests=[ImportedTest.model_validate(_line(run)) for run in runs])
 
@@ -108,7 +108,7 @@ def describe_hardware(actor: Actor, request: DescribeHardware) -> Test:
     given = _hints(request).model_dump(exclude_none=True)
     hints, standard = _with_cluster(Hints(**run.options["hints"] | given), run.cluster)
     _judged(run, ParsedRun.model_validate(run.events.get(kind=_PARSED).data), hints, standard).save()
-    audit.record(actor, "describe import", f"test {run.pk}", ", ".join(map(str, given.values())))
+    audit.record(actor, "test.describe", f"test {run.pk}", ", ".join(map(str, given.values())))
     return describe_test(run)
 
 
@@ -116,7 +116,7 @@ def describe_hardware(actor: Actor, request: DescribeHardware) -> Test:
 def delete_import(actor: Actor, request: TestRef) -> Done:
     """Deletes an imported test and its log."""
     run = _find_import(actor, request)
-    audit.record(actor, "delete import", f"test {run.pk}", run.name)
+    audit.record(actor, "test.delete", f"test {run.pk}", run.name)
     run.delete()
     return Done(message="The imported test is deleted.")
 

@@ -59,7 +59,7 @@ def set_standard(actor: Actor, request: SetStandard) -> ClusterStandard:
     for name, value in changes.items():
         setattr(cluster, name, value)
     cluster.save(update_fields=changes)
-    audit.record(actor, "set standard", cluster.name, ", ".join(f"{name}={value}" for name, value in changes.items()))
+    audit.record(actor, "cluster.standard", cluster.name, ", ".join(f"{name}={value}" for name, value in changes.items()))
     return describe_standard(cluster)
 
 
@@ -73,7 +73,7 @@ def set_baseline(actor: Actor, request: SetBaseline) -> ClusterStandard:
     if run and (run.running or not run.peak_busbw_gb_s or not result_of(run).ran_correctly):
         raise Conflict(f"Test {run.pk} has no finished, correct measurement.", hint="Pin a test that ran correctly.")
     cluster.save(update_fields=["baseline"])
-    audit.record(actor, "set baseline", cluster.name, f"test {run.pk}" if run else "none")
+    audit.record(actor, "cluster.baseline", cluster.name, f"test {run.pk}" if run else "none")
     live.cluster_changed(cluster)
     return describe_standard(cluster)
 
