@@ -46,10 +46,11 @@ class Hints(BaseModel):
 
 def runs_of(log: ParsedLog) -> list[ParsedRun]:
     """The log's runs. A launch that failed for a known cause before it printed anything counts as one."""
+    explained = {cause.code for run in log.runs for cause in run.causes}
+    if causes := [cause for cause in log.causes if cause.code not in explained]:
+        return [*log.runs, ParsedRun(causes=causes, last_lines=log.last_lines)]
     if log.runs:
         return log.runs
-    if log.causes:
-        return [ParsedRun(causes=log.causes, last_lines=log.last_lines)]
     raise Invalid("The file has no results and no known failure.", hint=_NO_RESULTS, code="no_results")
 
 

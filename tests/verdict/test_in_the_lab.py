@@ -39,10 +39,11 @@ def test_the_lab_shows_a_pass_a_low_result_a_socket_fallback_and_a_launch_failur
 
 
 def test_the_verdict_is_the_same_in_rest_mcp_and_the_browser(hub, tests):
+    for test in tests.values():
+        assert hub.call_tool("get_nccl_test", id=test["id"])["result"] == test["result"]
     with hub.browser() as page:
         for test in tests.values():
             result = test["result"]
-            assert hub.call_tool("get_nccl_test", id=test["id"])["result"] == result
             page.goto(f"/tests/{test['id']}")
             text = page.inner_text("body")
             assert result["summary"] in text
@@ -95,6 +96,7 @@ def test_importing_rating_and_comparing_in_the_browser(hub):
         page.goto("/import")
         page.get_by_label("Or paste the log").fill(sweep(200))
         page.get_by_role("button", name="Import").click()
+        page.wait_for_url("/tests/*")
         page.get_by_label("Interconnect of one node").fill("8x400G IB")
         page.get_by_role("button", name="Rate it").click()
         page.get_by_text("54% of what 8 x 400G InfiniBand should give").wait_for()
@@ -103,7 +105,8 @@ def test_importing_rating_and_comparing_in_the_browser(hub):
         log = sweep(400, gpu=markup) + sweep(300)
         page.get_by_label("File").set_input_files({"name": "two.log", "mimeType": "text/plain", "buffer": log.encode()})
         page.get_by_role("button", name="Import").click()
-        page.get_by_text("two.log (2 of 2)").wait_for()
+        page.wait_for_url("/tests/compare?*")
+        assert page.get_by_text("two.log (2 of 2)").is_visible()
         for box in page.get_by_role("checkbox").all():
             box.check()
         page.get_by_role("button", name="Compare").click()

@@ -14,7 +14,7 @@ _EXAMPLE = 'Write the ports of one node, such as "8 x 400G InfiniBand", "3200G E
 _GENERATIONS = {"edr": 100, "hdr": 200, "ndr": 400, "xdr": 800}
 _KINDS: dict[FabricKind, str] = {
     "RoCE": r"roce|spectrum",
-    "InfiniBand": r"infini.?band|(?<![a-z])(?:ib|[fehnx]dr)(?![a-z])",
+    "InfiniBand": r"infini.?band|(?<![a-wyz])(?:ib|[fehnx]dr)(?![a-z])",
     "EFA": r"(?<![a-z])efa|elastic fabric",
     "Slingshot": r"slingshot",
     "RDMA": r"rdma",

@@ -28,7 +28,7 @@ class LineReader:
         self._unfinished.write(others[-1][:MAX_LINE])
         for line in lines:
             if not line.isprintable():
-                line = _INVISIBLE.sub("", line)
+                line = _INVISIBLE.sub("", line).replace("\xa0", " ")
             if "<std" in line:
                 yield from _untagged(line)
             else:
