@@ -60,11 +60,12 @@ def is_gpu_as_ordered(ordered: str, name: str, memory_mib: int | None) -> bool:
         re.sub(r"[-_/]|(?<=rtx)|(?<=\d)(?=sxm|pci|nvl)|^\d+ ?x", " ", text.lower()) for text in (ordered, name)
     )
     models = set(_MODEL.findall(ordered))
-    if not (models <= set(_MODEL.findall(name)) if models else set(ordered.split()) <= set(name.split())):
+    if not (models & set(_MODEL.findall(name)) if models else set(ordered.split()) <= set(name.split())):
         return False
     wanted, found = ({form for form, pattern in _FORMS.items() if re.search(pattern, text)} for text in (ordered, name))
     if wanted and found and not wanted & found:
         return False
-    # ECC and firmware take some of the memory on the label.
     memory = _MEMORY.search(ordered)
-    return not (memory and memory_mib and memory_mib < 0.85 * 1024 * int(memory[1]))
+    if not memory or not memory_mib or memory[1] in _MEMORY.findall(name):
+        return True
+    return memory_mib >= 0.85 * 1024 * int(memory[1])  # ECC and firmware take some of what is on the label.

@@ -19,12 +19,10 @@ class Outline(BaseModel):
     gpus: list[GpuStatus] = []  # One for each GPU, or for each slice of a GPU in MIG mode.
     gpus_held: int | None = None
     fault: str = ""
-    warnings: int = 0
     gpu_count: int | None = None
     sees_all_gpus: bool = True
     gpu_types: list[str] = []
     gpu_memory_mib: int | None = None
-    driver_version: str | None = None
     fabric: str = ""  # A value of FABRIC_NAMES.
     rates_gbit_s: list[float] = []  # Of the rails, or of the fastest Ethernet port.
     traits: dict[str, str] = {}  # What equal nodes have in common, each as words that can follow "has".
@@ -58,14 +56,12 @@ def outline_of(node: Inspection, obstacles: Sequence[Obstacle], views: Sequence[
     managed = max((view.gpus_total or 0 for view in views), default=0)
     outline = Outline(
         gpus=[unit.schedulability.status for unit in node.units],
-        fault=" ".join(faults[:2]) + (f" And {len(faults) - 2} more." if len(faults) > 2 else ""),
-        warnings=len(node.faults) - len(faults),
+        fault="".join(faults[:1]) + (f" That is one of {len(faults)} faults." if len(faults) > 1 else ""),
         gpu_count=node.gpu_count,
         # A login that Slurm has adopted into a job sees only that job's GPUs.
         sees_all_gpus=node.confined_by != "slurm_job" or 0 < managed <= len(node.units),
         gpu_types=sorted({gpu.name for gpu in node.gpus if gpu.name}),
         gpu_memory_mib=min((gpu.memory_total_mib for gpu in node.gpus if gpu.memory_total_mib), default=None),
-        driver_version=node.driver_version,
         fabric=FABRIC_NAMES[ports[0].kind] if ports else "",
         rates_gbit_s=[port.rate_gbit_s for port in ports if port.rate_gbit_s],
     )

@@ -94,6 +94,10 @@ END
 # nvidia-smi writes to a pipe, never to the connection, which one that cannot be killed would hold open.
 read_gpus() {
     section gpus
+    if [ -e proc/driver/nvidia/version ] && ! command -v nvidia-smi >/dev/null; then
+        # Some sites add it to the PATH only in the login profile, which is too slow to read on every node.
+        PATH=$PATH:$(timeout -s KILL 5 bash -lc 'printf "\n%s" "$PATH"' 2>/dev/null | tail -n 1)
+    fi
     if ! command -v nvidia-smi >/dev/null; then
         echo '@@exit 127'
     elif nvidia_smi_is_stuck; then

@@ -43,13 +43,13 @@ def delivered_by(cluster: Cluster, node: Outline) -> dict[Item, Delivered]:
     return found
 
 
-def shortfalls(cluster: Cluster, node: Outline) -> list[str]:
+def shortfalls(cluster: Cluster, node: Outline) -> dict[Item, str]:
     expected = _expected_of(cluster)
-    return [
-        f"It has {value} where {expected[item]} should be."
+    return {
+        item: f"It has {value} where {expected[item]} should be."
         for item, (value, as_expected) in delivered_by(cluster, node).items()
         if not as_expected
-    ]
+    }
 
 
 def _has_fabric(ordered: str, node: Outline) -> bool:

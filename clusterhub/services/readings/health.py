@@ -21,7 +21,7 @@ def node_status(cluster: Cluster, reading: NodeReading, outline: Outline) -> tup
         note = f"{scheduler_title(vouching[0].scheduler)} says that it is up. {error.message}"
     elif reading.inspection and reading.inspection.gpu_count is None and not outline.fault and outline.sees_all_gpus:
         return NodeStatus.FAULTY, f"Its GPUs cannot be read. {reading.inspection.parts['gpus'].detail}".strip()
-    problems = " ".join([outline.fault, *shortfalls(cluster, outline)]).strip()
+    problems = " ".join([outline.fault, *shortfalls(cluster, outline).values()]).strip()
     return (NodeStatus.FAULTY, problems) if problems else (NodeStatus.UP, note)
 
 

@@ -93,9 +93,9 @@ class LaunchChecks:
             yield member.host, _version_finding(member, versions.get(member.host), usual)
 
     def _engine(self, member: Member, members: Sequence[Member], use_tests: bool, use_torch: bool) -> Finding:
-        tests, torch, wanted = member.toolchain.nccl_tests, member.toolchain.pytorch, self._settings.engine
-        if use_tests and tests:
-            return Finding("engine", "ok", f"nccl-tests in {tests.directory} will be used.")
+        torch, wanted = member.toolchain.pytorch, self._settings.engine
+        if use_tests:
+            return Finding("engine", "ok", "nccl-tests will be used.")
         if use_torch and torch:
             return Finding("engine", "ok", f"PyTorch {torch.version} will be used.")
         # Paired with itself, a node is judged as one of several without being blamed for another's lack.

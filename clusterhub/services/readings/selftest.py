@@ -98,7 +98,9 @@ def _of_machine(cluster: Cluster, reading: NodeReading) -> Iterator[Finding]:
         short = shortfalls(cluster, outline_of(reading.inspection, reading.obstacles, reading.views))
         for finding in check_machine(reading.inspection, reading.obstacles):
             if finding.check == "gpus" and short and finding.status != "fail":
-                finding = Finding("gpus", "fail", " ".join(short), "Take it up with the vendor, or correct the order.")
+                status: CheckStatus = "fail" if "gpus_per_node" in short else "warn"
+                fix = "Take it up with the vendor, or correct what is declared in the cluster's settings."
+                finding = Finding("gpus", status, " ".join(short.values()), fix)
             yield finding
         return
     if only_through_slurm(reading):
