@@ -55,10 +55,11 @@ def check_nodes(
     nodes: Sequence[Node],
     *,
     allow_faulty: bool = False,
+    may_allocate: bool = False,
     shells: Mapping[int, Shell] | None = None,
     views: Views | None = None,
 ) -> tuple[dict[int, NodeReading], Refusals]:
-    readings = refresh_nodes(cluster, nodes, shells=shells, views=views)
+    readings = refresh_nodes(cluster, nodes, may_allocate=may_allocate, shells=shells, views=views)
     # Load is an average that outlasts the program, such as the test before this one, by about a second.
     if settling := [node for node in nodes if _only_load(readings[node.pk])]:
         time.sleep(_SETTLE_SECONDS)
