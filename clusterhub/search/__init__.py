@@ -1,4 +1,4 @@
-"""The search for slow nodes, adapters and switches. It plans and judges; running the measurements is the caller's job."""
+"""The search for slow nodes, adapters and switches. It plans and judges; the caller measures."""
 
 from clusterhub.search.model import GPUS, NETWORK, PCIE, Measured, Path, Reading, Reference, Round, Survey, rail
 from clusterhub.search.planner import conclude, plan

@@ -1,10 +1,11 @@
 """Weighs the pair readings of one path: for each node, is it slow, or does the cluster's own noise explain it?"""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
-from statistics import fmean, median, quantiles
+from statistics import fmean, median
 
 from clusterhub.search.grouping import find_grouping
 from clusterhub.search.model import Reading
@@ -23,8 +24,8 @@ _EVIDENT = 1000
 # A few readings can look tight by chance. These are the prior odds of a cluster that scatters widely all the same.
 _WIDE_SCATTER_ODDS = 0.2
 
-# Not every fault is a steady slowdown. Each kind's share, and how often such a node reads fast, low or fails.
-_STEADY_SHARE = 0.6
+# The share of each kind of fault. An unsteady kind also has how often such a node reads fast, reads low and fails.
+_STEADY_SHARE, _BREAKING_SHARE = 0.58, 0.02
 _UNSTEADY_FAULTS = ((0.2, 0.02, 0.08, 0.9), (0.2, 0.05, 0.5, 0.45))
 
 
@@ -42,7 +43,7 @@ class Evidence:
         }
         self._low_under = -self.level.tolerance
         best = {node: max(partners.values(), default=FAILED) for node, partners in self.offsets.items()}
-        self.able = {node for node in nodes if best[node] >= self._low_under}
+        self.able = {node for node in nodes if best[node] >= self._low_under and not self._broke(node)}
 
         links = {
             node: {partner: offset >= self._low_under for partner, offset in self.telling(node).items()}
@@ -62,12 +63,9 @@ class Evidence:
         }
         self._prior = (1 + sum(ratio > _EVIDENT for ratio in self.ratios.values())) / (len(nodes) or 1)
         self.partners_needed = max(2, min(SEVERAL_PARTNERS, len(nodes) - 2))
-        self.accused = {
-            node
-            for node in nodes
-            if self.odds(node) >= _NAMED_FROM and len(self.low_with(node)) >= self.partners_needed
-        }
-        self.accused -= self._no_worse_than_most()
+        self._suspected = {node for node in nodes if self.odds(node) >= _NAMED_FROM and self.strikes(node) > 1}
+        self.accused = {node for node in self._suspected if len(self.low_partners(node)) >= self.partners_needed}
+        self.accused -= self._no_worse_than_many()
         self.doubtful = set(nodes) - self.cleared - self.accused - set(lost)
 
     def odds(self, node: str) -> float:
@@ -78,11 +76,14 @@ class Evidence:
 
     def possible_group(self) -> set[str]:
         """Nodes that may be fast with each other, as those behind one weak uplink are, and have yet to try it."""
-        candidates = {node for node in self.doubtful | self.accused if len(self.low_with(node)) > 1} - self.able
+        candidates = {node for node in self.doubtful | self.accused if self.strikes(node) > 1} - self.able
         if not self.are_many(candidates):
             # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
             enough = SEVERAL_PARTNERS + self.strays.common
-            candidates = self._with_a_like([node for node in self.accused if len(self.telling(node)) >= enough])
+            ready = {node for node in self.accused if len(self.telling(node)) >= enough}
+            # A node that sat a round out is one reading behind, and the rounds would end before it caught up.
+            behind = {node for node in self._suspected if len(self.offsets[node]) < SEVERAL_PARTNERS}
+            candidates = self._with_a_like(ready | behind) if ready else set()
         return {node for node in candidates if candidates.isdisjoint(self.offsets[node])}
 
     def are_many(self, nodes: Collection[str]) -> bool:
@@ -108,25 +109,32 @@ class Evidence:
     def usual_offset(self, node: str) -> float:
         return median([offset for offset in self.telling(node).values() if offset != FAILED] or [FAILED])
 
-    def _no_worse_than_most(self) -> set[str]:
-        """Where a minority of pairs is especially fast, the ordinary reading is low too, and no sign of a fault."""
-        others = [
+    def low_partners(self, node: str) -> list[str]:
+        return [partner for partner, offset in self.offsets[node].items() if offset < self._low_under]
+
+    def strikes(self, node: str) -> int:
+        """Low readings that the partner cannot have caused."""
+        return len(self.able.intersection(self.low_partners(node)))
+
+    def _broke(self, node: str) -> bool:
+        """Whether its last few measurements all failed, whatever it could do before."""
+        return list(self.offsets[node].values())[-SEVERAL_PARTNERS:].count(FAILED) == SEVERAL_PARTNERS
+
+    def _no_worse_than_many(self) -> set[str]:
+        """Where some pairs are especially fast, the ordinary reading is low too, and no sign of a fault."""
+        others = sorted(
             offset
             for node, partners in self.offsets.items()
             for partner, offset in partners.items()
-            if offset != FAILED and node not in self.accused and partner not in self.accused
-        ]
-        if self.divided or not others:
-            return set()
-        ordinary = quantiles(others, n=3)[0] if len(others) > 1 else others[0]
-        return {
-            node
-            for node in self.accused
-            if ordinary < self._low_under and self.usual_offset(node) > ordinary - self.level.tolerance / 2
-        }
+            if node not in self.accused and partner not in self.accused
+        )
+        reach = self.level.tolerance / 2
 
-    def low_with(self, node: str) -> list[str]:
-        return [partner for partner, offset in self.telling(node).items() if offset < self._low_under]
+        def is_ordinary(offset: float) -> bool:
+            alike = bisect_right(others, offset + reach) - bisect_left(others, offset - reach)
+            return FAILED < offset < self._low_under and 3 * alike > len(others)
+
+        return set() if self.divided else {node for node in self.accused if is_ordinary(self.usual_offset(node))}
 
     def _strays(self, links: Mapping[str, Iterable[str]], inside: bool) -> Strays:
         offsets = [
@@ -147,7 +155,11 @@ class Evidence:
         healthy = self._chance(node, {partner: min(offset, 0) for partner, offset in telling.items()})
         healthy += _WIDE_SCATTER_ODDS * self.strays.chance_if_scatter(telling.values())
         faulty = _STEADY_SHARE * self._chance_if_steadily_slow(node, telling)
-        return (faulty + self._chance_if_unsteady(telling.values())) / healthy
+        faulty += self._chance_if_unsteady(telling.values())
+        if self._broke(node):
+            before = {partner: min(offset, 0) for partner, offset in telling.items() if offset != FAILED}
+            faulty += _BREAKING_SHARE * self._chance(node, before)
+        return faulty / healthy
 
     def _chance_if_steadily_slow(self, node: str, telling: Mapping[str, float]) -> float:
         """Integrates over the unknown slowdown by Laplace's method, around the figures that the node showed."""

@@ -2,10 +2,10 @@
 
 from clusterhub.hosts import fold_hosts
 from clusterhub.nccl.wording import bandwidth_text
-from clusterhub.search.model import NETWORK
+from clusterhub.search.model import GPUS, NETWORK
 from clusterhub.search.picture import Picture
 from clusterhub.search.report import Finding, Report, Unsettled, Verdict
-from clusterhub.search.wording import Wording
+from clusterhub.search.wording import NOISY_SPREAD, Wording
 
 _UNHEALTHY_STRAY_RATE = 0.12
 
@@ -92,6 +92,8 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     if (strays := picture.pairs[NETWORK].strays).count > 2 and strays.rate > _UNHEALTHY_STRAY_RATE:
         share = f"{strays.count} of {strays.out_of} pairs read low or failed"
         return "inconclusive", f"Inconclusive: {share}, but no node or group accounts for them. Suspect the fabric."
+    if picture.pairs[NETWORK].level.spread > NOISY_SPREAD:
+        return "inconclusive", "Inconclusive: the readings scatter widely, so most nodes or the fabric may be at fault."
     if picture.survey.full_test_low:
         return (
             "inconclusive",
@@ -99,7 +101,7 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
         )
     if result.untested:
         return "inconclusive", f"No fault among the {len(result.good_nodes)} nodes that were measured."
-    if len(picture.paired) < 3 and not picture.levels.keys() & picture.survey.references.keys():
+    if len(picture.paired) < 3 and (NETWORK if NETWORK in picture.levels else GPUS) not in picture.survey.references:
         return "inconclusive", "Inconclusive: too few nodes to compare with each other, and no expected figure."
     usual = f" Pairs reach {bandwidth_text(picture.levels[NETWORK].gb_s)}." if NETWORK in picture.levels else ""
     return "healthy", f"No slow node, adapter or switch was found.{usual}"

@@ -76,7 +76,7 @@ class Pairing:
         """A node that only just passed comes last, because it may yet turn out slow."""
         readings = len(self._network.telling(node))
         surely_fast = max(self._met[node].values()) > -LEAST_SLOWDOWN
-        return surely_fast, (readings - len(self._network.low_with(node)) + 1) / (readings + 2)
+        return surely_fast, (readings - self._network.strikes(node) + 1) / (readings + 2)
 
     def _across_switches(self, nodes: list[str]) -> list[str]:
         """An order in which neighbours are on different switches wherever that can be."""
@@ -87,13 +87,23 @@ class Pairing:
         return [node for pair in zip_longest(ordered[:half], ordered[half:]) for node in pair if node]
 
     def _adjacent(self, nodes: list[str]) -> list[Pair]:
-        """Pairs each node with the next one that it has not met, or else with the very next."""
+        """Pairs each node with the next one that it has not met."""
         waiting = nodes[::-1]
         pairs: list[Pair] = []
         while len(waiting) > 1:
             node = waiting.pop()
-            pairs.append((node, self._take_stranger(node, waiting) or waiting.pop()))
+            partner = self._take_stranger(node, waiting)
+            pairs.append((node, partner) if partner else self._swap(node, waiting.pop(), pairs))
         return pairs
+
+    def _swap(self, node: str, acquaintance: str, pairs: list[Pair]) -> Pair:
+        """Trades partners with an earlier pair, if that makes two new ones."""
+        for index, pair in enumerate(pairs):
+            for one, other in (pair, pair[::-1]):
+                if one not in self._met[node] and other not in self._met[acquaintance]:
+                    pairs[index] = (other, acquaintance)
+                    return node, one
+        return node, acquaintance
 
     def _take_stranger(self, node: str, waiting: list[str]) -> str | None:
         for index in reversed(range(len(waiting))):

@@ -6,7 +6,7 @@ from statistics import median
 
 from clusterhub.search.alone import AloneEvidence
 from clusterhub.search.evidence import Evidence
-from clusterhub.search.model import NETWORK, Measured, Path, Reading, Survey, rail
+from clusterhub.search.model import NETWORK, PCIE, Measured, Path, Reading, Survey, rail
 from clusterhub.search.noise import Level
 from clusterhub.search.scaling import Scaling
 
@@ -28,6 +28,10 @@ class Picture:
 
         self.present = [node for node in survey.nodes if node not in lost]
         self.alone = {path: AloneEvidence(self.readings[path]) for path in survey.paths_alone}
+        # The PCIe path goes through shared memory, which containers often lack. That is no fault of the hardware.
+        self.pcie_unmeasurable = bool(self.readings[PCIE]) and not any(each.gb_s for each in self.readings[PCIE])
+        if self.pcie_unmeasurable:
+            del self.alone[PCIE]
         self.slow_alone = {node for evidence in self.alone.values() for node in evidence.accused}
         self.paired = [node for node in self.present if node not in self.slow_alone]
 

@@ -72,7 +72,7 @@ def _needs_another_partner(evidence: Evidence) -> bool:
     """The last round is for nodes that have had too few sound partners, or whose partners are noisy."""
     for node in evidence.doubtful | evidence.accused:
         telling = evidence.telling(node)
-        too_few = node not in evidence.able and len(telling) < evidence.partners_needed
+        too_few = not (node in evidence.able or node in evidence.accused) and len(telling) < evidence.partners_needed
         failing = FAILED in telling.values()
         if too_few or ((failing or evidence.strays.common) and not evidence.beyond_doubt(node)):
             return True

@@ -8,11 +8,11 @@ from statistics import median
 
 from clusterhub.hosts import fold_hosts
 from clusterhub.nccl.wording import bandwidth_text
-from clusterhub.search.model import GPUS, NETWORK, Path, Reading
+from clusterhub.search.model import GPUS, NETWORK, PCIE, Path, Reading
 from clusterhub.search.picture import Picture
 from clusterhub.search.report import Adapter, Finding
 
-_NOISY_SPREAD = 0.1
+NOISY_SPREAD = 0.1
 
 
 def _outcome(reading: Reading) -> str:
@@ -46,7 +46,7 @@ class Wording:
         return Finding(
             kind="node",
             nodes=[node],
-            summary=f"{node} {self._plight(node, path)} with {len(pairs[path].low_with(node))} different partners.",
+            summary=f"{node} {self._plight(node, path)} with {len(pairs[path].low_partners(node))} different partners.",
             evidence=[*self._with_partners(node, path), self._noise(path)],
             fix="Exclude it. Check its ports' state and error counters, its cables, GPUDirect RDMA and PCIe ACS.",
         )
@@ -77,7 +77,7 @@ class Wording:
                 f"{healthy_rails} other rails of {node} are as fast as the rest.",
                 self._noise(rails[0]),
             ],
-            fix="Exclude the node. Have that port's cable and transceiver reseated or replaced, and check its PCIe link.",
+            fix="Exclude the node. Have that port's cable, transceiver and PCIe link checked.",
             adapters=[Adapter(rail=path.rail, gpu=path.rail) for path in rails if path.rail is not None],
         )
 
@@ -128,7 +128,8 @@ class Wording:
             nodes=[node for group in groups for node in group],
             summary=(
                 f"The fabric splits the nodes into {len(groups)} groups{where}: pairs reach "
-                f"{bandwidth_text(evidence.level.gb_s)} inside a group and {bandwidth_text(median(between))} between groups."
+                f"{bandwidth_text(evidence.level.gb_s)} inside a group "
+                f"and {bandwidth_text(median(between))} between groups."
             ),
             evidence=[
                 *(
@@ -180,7 +181,8 @@ class Wording:
 
     def shortfall(self, path: Path) -> str:
         expected = self._picture.survey.references[path].expected_gb_s
-        return f"The usual {path} reading is {bandwidth_text(self._levels[path].gb_s)}, where {bandwidth_text(expected)} is expected."
+        usual = self._levels[path].gb_s
+        return f"The usual {path} reading is {bandwidth_text(usual)}, where {bandwidth_text(expected)} is expected."
 
     def doubt(self, node: str) -> str:
         picture = self._picture
@@ -193,15 +195,17 @@ class Wording:
         return f"The commonest error: {errors.most_common(1)[0][0]}" if errors else ""
 
     def notes(self) -> list[str]:
-        if NETWORK not in self._levels:
-            return []
         network, notes = self._picture.pairs[NETWORK], []
+        if self._picture.pcie_unmeasurable:
+            notes.append(f"PCIe went untested: on every node it {_outcome(self._picture.readings[PCIE][0])}.")
+        if NETWORK not in self._levels:
+            return notes
         if network.strays.count:
             notes.append(
                 f"{network.strays.count} of {network.strays.out_of} pairs of nodes that are fast with others read low "
                 "or failed. That is counted as this cluster's noise; if it persists, have the fabric checked."
             )
-        if network.level.spread > _NOISY_SPREAD:
+        if network.level.spread > NOISY_SPREAD:
             hidden = 1 - math.exp(-network.level.tolerance)
             notes.append(f"The readings scatter so widely that a node less than {hidden:.0%} slow would go unseen.")
         if NETWORK not in self._picture.survey.references:
