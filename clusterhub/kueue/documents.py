@@ -15,6 +15,7 @@ import yaml
 from clusterhub.errors import Invalid, TooLarge
 
 MAX_DEPTH = 100
+MAX_VALUES = 10_000_000
 MAX_ALIASED_VALUES = 200_000
 
 _CONSTANTS = {
@@ -29,6 +30,9 @@ _NO_KEY = object()
 def parse_documents(text: str, source: str) -> list[Any]:
     """Every document in the text. Times and fractions stay text, which is how Kubernetes reads them."""
     text = text.removeprefix("\ufeff")
+    # An estimate, which is quick and errs on the high side.
+    if sum(map(text.count, ("\n", ",", "[", "{", "- "))) > MAX_VALUES:
+        raise TooLarge(f"{source} holds more than {MAX_VALUES:,} values, the limit.", hint="Split it into files.")
     try:
         if text.lstrip().startswith(("{", "[")):
             # Not all JSON is YAML 1.1, and YAML in flow style is not JSON.

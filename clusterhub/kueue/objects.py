@@ -249,7 +249,13 @@ class AdmissionCheck(Item):
     controller: Name = at("spec.controllerName", default="")
 
 
+class NodeAddress(Part):
+    address: Name = ""
+
+
 class Node(Item):
+    addresses: list[NodeAddress] = at("status.addresses", default_factory=list)
+    taints: list[Taint] = at("spec.taints", default_factory=list)
     cordoned: bool = at("spec.unschedulable", default=False)
     capacity: dict[Name, Quantity] = at("status.capacity", default_factory=dict)
     allocatable: dict[Name, Quantity] = at("status.allocatable", default_factory=dict)

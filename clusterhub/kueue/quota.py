@@ -80,7 +80,10 @@ class Ledger:
         self.queues: dict[str, dict[Key, Share]] = {}
         self.cohorts: dict[str, dict[Key, Share]] = defaultdict(dict)
         self._held: dict[str, dict[Key, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+        self._accepted: dict[str, set[str]] = defaultdict(set)
         for workload in snapshot.workloads.values():
+            for pod_set in workload.pod_sets if workload.holds_quota else ():
+                self._accepted[workload.admitted_by].update(key for key, n in pod_set.spec.requests.items() if n)
             for assignment in workload.assignments if workload.holds_quota else ():
                 for resource, flavor in assignment.flavors.items():
                     self._held[workload.admitted_by][flavor, resource] += assignment.amounts.get(resource, ZERO)
@@ -91,6 +94,7 @@ class Ledger:
         for queue in snapshot.cluster_queues.values():
             reserved = self._reserved(queue)
             self.queues[queue.name] = {}
+            self._accepted[queue.name].update(name for group in queue.groups for name in group.covered_resources)
             for key, quota in _quotas(queue).items():
                 parent = self._cohort_share(queue.parent, key) if queue.parent else None
                 self.queues[queue.name][key] = share = Share(parent, quota, reserved.get(key, ZERO))
@@ -98,7 +102,7 @@ class Ledger:
                     parent.members[f"ClusterQueue {queue.name}"] = share
 
     def ancestry(self, cohort: str) -> list[str]:
-        """The cohort, its parent and so on. Empty above a cohort whose parents go round in a circle."""
+        """The cohort, its parent and so on. It stops where the parents start to go round in a circle."""
         path: list[str] = []
         while cohort:
             if cohort in path:
@@ -112,6 +116,10 @@ class Ledger:
     def has_cycle(self, cohort: str) -> bool:
         top = self._snapshot.cohorts.get(self.ancestry(cohort)[-1]) if cohort else None
         return bool(top and top.parent)
+
+    def accepted(self, queue: ClusterQueue) -> set[str]:
+        """The resources it covers, and those that Kueue must be set to ignore, since admitted workloads have them."""
+        return self._accepted[queue.name]
 
     def knows_usage(self, queue: ClusterQueue) -> bool:
         return queue.reservations is not None or queue.name in self._held or "Workload" in self._snapshot.complete

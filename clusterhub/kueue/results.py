@@ -1,9 +1,12 @@
 """What users are told about queues. Text that comes from a cluster is untrusted, and bounded in size."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Literal
 
 from pydantic import BaseModel, Field
+
+from clusterhub.kueue.words import amount
 
 CauseCode = Literal[
     "no_workload",
@@ -66,6 +69,15 @@ class QuotaRow(BaseModel):
     available: float | None = Field(description="What a workload could get now, borrowing included; null if unknown.")
     maximum: float | None = Field(description="The most it could ever get; null if part of the cohort was not read.")
 
+    @property
+    def in_words(self) -> dict[str, str]:
+        """Each amount in its natural unit, such as 1.5Ti."""
+        figures = {name: value for name, value in vars(self).items() if not isinstance(value, str)}
+        return {
+            name: "unknown" if value is None else amount(Decimal(value), self.resource)
+            for name, value in figures.items()
+        }
+
 
 class NodeProblem(BaseModel):
     nodes: str = Field(description="Node names, folded into ranges.")
@@ -80,6 +92,11 @@ class FlavorHealth(BaseModel):
     usable_gpus: int | None = Field(description="GPUs on those that are ready, uncordoned and without a known fault.")
     quota_gpus: float = Field(description="GPU quota given out for it over all queues and cohorts.")
     problems: list[NodeProblem] = Field(description="What is wrong with its nodes.")
+
+    @property
+    def troubled(self) -> bool:
+        short = self.usable_gpus is not None and self.usable_gpus < self.quota_gpus
+        return short or self.nodes == 0 or bool(self.problems)
 
 
 class CauseGroup(BaseModel):

@@ -1,8 +1,9 @@
 """The objects read from one cluster or one set of files."""
 
-from collections.abc import Iterable
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from clusterhub.kueue import objects
 from clusterhub.kueue.documents import MAX_DEPTH
 from clusterhub.schedulers.kubernetes import Object
 
+EPOCH = datetime.fromtimestamp(0, UTC)
 # The kinds that Kueue has integrations for, by API group, in the order in which a bare name is looked up.
 OWNER_KINDS = {
     "batch": ("Job",),
@@ -60,18 +62,16 @@ class Snapshot:
     pods: dict[str, objects.Pod] = field(default_factory=dict)
     owners: dict[str, objects.Owner] = field(default_factory=dict)
 
-    def add(self, raws: Iterable[Object]) -> None:
-        """Takes in the objects that bear on queues, and ignores the rest."""
-        for raw in raws:
-            kind = str(raw.get("kind"))
-            if kind in _TABLES and _is_kueue_or_core(raw):
-                model, table_name = _TABLES[kind]
-                item, table = _validate(model, raw), getattr(self, table_name)
-                # Excerpts have no names, and must not replace one another.
-                table[f"{item.full_name} {len(table)}" if item.name == objects.UNNAMED else item.full_name] = item
-            elif kind in _OWNERS:
-                owner = _validate(objects.Owner, raw)
-                self.owners[f"{kind}/{owner.full_name}"] = owner
+    def add(self, raw: Object) -> None:
+        """Takes in an object that bears on queues, and ignores any other."""
+        if item := read_item(raw):
+            table = getattr(self, _TABLES[item.kind][1] if item.kind in _TABLES else "owners")
+            key = item.full_name if item.kind in _TABLES else owner_key(item.namespace, item)
+            # Excerpts have no names, and must not replace one another.
+            table[f"{key} {len(table)}" if item.name == objects.UNNAMED else key] = item
+
+    def size(self) -> int:
+        return len(self.owners) + sum(len(getattr(self, table)) for _, table in _TABLES.values())
 
     def local_queue(self, namespace: str, name: str) -> objects.LocalQueue | None:
         # A manifest may leave its namespace to `kubectl apply`.
@@ -81,17 +81,54 @@ class Snapshot:
         local_queue = self.local_queue(workload.namespace, workload.queue_name)
         return workload.admitted_by or (local_queue.cluster_queue if local_queue else "")
 
+    def workloads_of(self, item: objects.Item) -> list[objects.Workload]:
+        """The Workloads of a job or pod, or of the nearest thing above it that has any. Newest first."""
+        named = [item.labels.get(f"{objects.GROUP}/{label}") for label in ("prebuilt-workload-name", "pod-group-name")]
+        for name in [*named, getattr(item, "workload_name", "")]:
+            if name and (workload := self.workloads.get(f"{item.namespace}/{name}")):
+                return [workload]
+        references = [objects.Reference(kind=item.kind, name=item.name, uid=item.uid)]
+        # A JobSet owns Jobs, which own pods; no integration goes deeper than this.
+        for _ in range(4):
+            keys = [(reference, owner_key(item.namespace, reference)) for reference in references[:4]]
+            for reference, key in keys:
+                # A job that was deleted and made again has the same name but another UID.
+                found = [
+                    workload
+                    for uid, workload in self._by_owner.get(key, [])
+                    if uid == reference.uid or not uid or not reference.uid
+                ]
+                if found:
+                    return found
+            known = [item if reference.kind == item.kind else self.owners.get(key) for reference, key in keys]
+            references = [reference for owner in known if owner for reference in owner.owners]
+        return []
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[tuple[str, objects.Workload]]]:
+        index = defaultdict(list)
+        for workload in sorted(self.workloads.values(), key=lambda each: each.created_at or EPOCH, reverse=True):
+            for owner in workload.owners:
+                index[owner_key(workload.namespace, owner)].append((owner.uid, workload))
+        return index
+
     @property
     def now(self) -> datetime:
         return self.observed_at or datetime.now(UTC)
 
 
-def _is_kueue_or_core(raw: Object) -> bool:
-    group = str(raw.get("apiVersion") or "").rpartition("/")[0]
-    return group in ("", objects.GROUP)
+def owner_key(namespace: str, owner: objects.Reference | objects.Item) -> str:
+    return f"{owner.kind}/{namespace}/{owner.name}"
 
 
-def _validate(model: type[objects.Item], raw: Object) -> Any:
+def read_item(raw: Object) -> objects.Item | None:
+    kind, group = str(raw.get("kind")), str(raw.get("apiVersion") or "").rpartition("/")[0]
+    if kind in _TABLES and group in ("", objects.GROUP):
+        return _validate(_TABLES[kind][0], raw)
+    return _validate(objects.Owner, raw) if kind in _OWNERS else None
+
+
+def _validate(model: type[objects.Item], raw: Object) -> objects.Item:
     try:
         try:
             return model.model_validate(raw)
