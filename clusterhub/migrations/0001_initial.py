@@ -15,6 +15,37 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Run',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('test', 'Test'), ('diagnosis', 'Diagnosis'), ('acceptance', 'Acceptance'), ('setup', 'Setup'), ('bundle', 'Bundle')], max_length=16)),
+                ('name', models.CharField(blank=True, max_length=200)),
+                ('requested_by', models.TextField()),
+                ('options', models.JSONField(default=dict)),
+                ('hosts', models.JSONField(default=list)),
+                ('hourly_rate', models.FloatField(null=True)),
+                ('full', models.BooleanField(default=False)),
+                ('forced', models.BooleanField(default=False)),
+                ('imported', models.BooleanField(default=False)),
+                ('exclusive', models.BooleanField(default=True)),
+                ('worker_id', models.CharField(blank=True, max_length=32)),
+                ('cancel_requested', models.BooleanField(default=False)),
+                ('interrupted', models.BooleanField(default=False)),
+                ('status', models.CharField(choices=[('running', 'Running'), ('passed', 'Passed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='running', max_length=16)),
+                ('phase', models.TextField(default='queued')),
+                ('progress', models.FloatField(default=0)),
+                ('summary', models.TextField(blank=True)),
+                ('command', models.TextField(blank=True)),
+                ('result', models.JSONField(null=True)),
+                ('peak_busbw_gb_s', models.FloatField(null=True)),
+                ('rating', models.CharField(blank=True, max_length=16)),
+                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('started_at', models.DateTimeField(null=True)),
+                ('finished_at', models.DateTimeField(null=True)),
+                ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='children', to='clusterhub.run')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Chore',
             fields=[
                 ('name', models.CharField(max_length=200, primary_key=True, serialize=False)),
@@ -124,6 +155,24 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Bundle',
+            fields=[
+                ('run', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='bundle', serialize=False, to='clusterhub.run')),
+                ('path', models.TextField()),
+                ('needs_clean_up', models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.AddField(
+            model_name='run',
+            name='cluster',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='clusterhub.cluster'),
+        ),
+        migrations.AddField(
+            model_name='cluster',
+            name='baseline',
+            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='clusterhub.run'),
+        ),
+        migrations.CreateModel(
             name='AlertState',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -132,9 +181,34 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.AddField(
+            model_name='run',
+            name='environment',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='clusterhub.environment'),
+        ),
+        migrations.AddField(
             model_name='cluster',
             name='environment',
             field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='clusters', to='clusterhub.environment'),
+        ),
+        migrations.CreateModel(
+            name='Firing',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('due_at', models.DateTimeField()),
+                ('skipped_because', models.TextField(blank=True)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='firings', to='clusterhub.cluster')),
+                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='clusterhub.run')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Gateway',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('host', models.CharField(max_length=330)),
+                ('host_key', models.TextField(blank=True)),
+                ('offered_host_key', models.TextField(blank=True)),
+                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='gateways', to='clusterhub.cluster')),
+            ],
         ),
         migrations.CreateModel(
             name='Reading',
@@ -187,54 +261,6 @@ class Migration(migrations.Migration):
                 ('delivered_at', models.DateTimeField(null=True)),
                 ('receiver', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='alerts', to='clusterhub.receiver')),
             ],
-        ),
-        migrations.CreateModel(
-            name='Run',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('test', 'Test'), ('diagnosis', 'Diagnosis'), ('acceptance', 'Acceptance'), ('setup', 'Setup'), ('bundle', 'Bundle')], max_length=16)),
-                ('name', models.CharField(blank=True, max_length=200)),
-                ('requested_by', models.TextField()),
-                ('options', models.JSONField(default=dict)),
-                ('hosts', models.JSONField(default=list)),
-                ('hourly_rate', models.FloatField(null=True)),
-                ('full', models.BooleanField(default=False)),
-                ('forced', models.BooleanField(default=False)),
-                ('imported', models.BooleanField(default=False)),
-                ('exclusive', models.BooleanField(default=True)),
-                ('worker_id', models.CharField(blank=True, max_length=32)),
-                ('cancel_requested', models.BooleanField(default=False)),
-                ('interrupted', models.BooleanField(default=False)),
-                ('status', models.CharField(choices=[('running', 'Running'), ('passed', 'Passed'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='running', max_length=16)),
-                ('phase', models.TextField(default='queued')),
-                ('progress', models.FloatField(default=0)),
-                ('summary', models.TextField(blank=True)),
-                ('command', models.TextField(blank=True)),
-                ('result', models.JSONField(null=True)),
-                ('peak_busbw_gb_s', models.FloatField(null=True)),
-                ('rating', models.CharField(blank=True, max_length=16)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('finished_at', models.DateTimeField(null=True)),
-                ('cluster', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='clusterhub.cluster')),
-                ('environment', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='runs', to='clusterhub.environment')),
-                ('parent', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='children', to='clusterhub.run')),
-            ],
-        ),
-        migrations.CreateModel(
-            name='Firing',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('due_at', models.DateTimeField()),
-                ('skipped_because', models.TextField(blank=True)),
-                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='firings', to='clusterhub.cluster')),
-                ('run', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='clusterhub.run')),
-            ],
-        ),
-        migrations.AddField(
-            model_name='cluster',
-            name='baseline',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='clusterhub.run'),
         ),
         migrations.CreateModel(
             name='RunEvent',
@@ -314,23 +340,6 @@ class Migration(migrations.Migration):
                 ('workspace', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='clusterhub.workspace')),
             ],
         ),
-        migrations.CreateModel(
-            name='Gateway',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('host', models.CharField(max_length=330)),
-                ('host_key', models.TextField(blank=True)),
-                ('offered_host_key', models.TextField(blank=True)),
-                ('cluster', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='gateways', to='clusterhub.cluster')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('cluster', 'host'), name='one_gateway_per_host')],
-            },
-        ),
-        migrations.AddConstraint(
-            model_name='node',
-            constraint=models.UniqueConstraint(fields=('cluster', 'host'), name='one_node_per_host'),
-        ),
         migrations.AddIndex(
             model_name='run',
             index=models.Index(fields=['cluster', 'kind', '-id'], name='runs_of_cluster'),
@@ -350,6 +359,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='cluster',
             constraint=models.UniqueConstraint(condition=models.Q(('status', 'terminated'), _negated=True), fields=('environment', 'name'), name='one_cluster_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='gateway',
+            constraint=models.UniqueConstraint(fields=('cluster', 'host'), name='one_gateway_per_host'),
+        ),
+        migrations.AddConstraint(
+            model_name='node',
+            constraint=models.UniqueConstraint(fields=('cluster', 'host'), name='one_node_per_host'),
         ),
         migrations.AddConstraint(
             model_name='runevent',
