@@ -8,6 +8,7 @@ function bytes_of(text,    unit) {
 function option(flag, fallback) { return flag in options ? options[flag] : fallback }
 
 function read_traits(    i, file, line, pair, trait, rates, r) {
+    split("", failing)
     for (i = 1; i <= nodes; i++) {
         file = ENVIRON["SYSROOT"] "/../" host[i] "/lab/traits"
         while ((getline line < file) > 0) { split(line, pair, "="); trait[pair[1]] = pair[2] }
@@ -38,10 +39,12 @@ function fail(i, library, text, status) {
 # Each wait costs two processes, so short ones are saved up.
 function pause(seconds) {
     owed += seconds * pace
-    if (owed < 0.15) return
+    if (owed >= 0.15) { wait(owed); owed = 0 }
+}
+
+function wait(seconds) {
     fflush()
-    if (system("sleep " owed)) exit 1
-    owed = 0
+    if (system("sleep " seconds)) exit 1
     read_traits()
     if (!("down" in failing)) return
     nccl("WARN", 1, "NET/IB: Got completion from peer " name[failing["down"]] " with status=12 opcode=0 len=0 vendor err 129 (Recv)")
@@ -72,7 +75,7 @@ function connect(    i, r, adapters) {
         else nccl("INFO", i, "NET/IB : No device found.")
         nccl("INFO", i, "Using network " transport)
     }
-    if ("hang" in failing) { fflush(); system("sleep 3600"); exit 1 }
+    while ("hang" in failing) wait(1)
     if ("busy" in failing) fail(failing["busy"], "CUDA", "out of memory", 2)
     if (nodes == 1) return
     if ("memlock" in failing && transport == "IB") {

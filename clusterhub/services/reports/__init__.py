@@ -1,0 +1,1 @@
+"""Acceptance runs, and the report that a user sends to a vendor."""
