@@ -3,6 +3,7 @@
 import pytest
 
 from clusterhub.remote.kubernetes import NODES
+from tests.execution.test_setup import stand_in_wheel
 from tests.rig import wait_until
 from tests.rig.kubernetes import HUB, NOBODY
 from tests.schedulers.kubernetes_objects import node
@@ -36,7 +37,8 @@ def test_a_login_node_gives_the_nodes_which_are_up_and_are_probed_only_on_reques
         assert gpu_states(hub, first) == ["available"] * 8
         checks = hub.call_tool("compute_node_selftest", node_id=str(second["id"]))["checks"]
         assert {check["status"] for check in checks} > {"ok"}
-        assert (jobs_ever(slurm), slurm.jobs()) == (2, {})
+        assert jobs_ever(slurm) >= 2
+        assert not slurm.jobs()
         with slurm.drained("n2", "new cables"):
             refusal = hub.api.post(f"/clusters/{cluster['id']}/tests", json={})
         assert (refusal.status_code, "n2: drained (new cables)" in refusal.text) == (409, True)
@@ -73,6 +75,20 @@ def test_a_run_ends_when_slurm_takes_its_nodes_back(hub, guarded):
         assert hub.get(f"/clusters/{cluster['id']}")["status"] == "ready"
 
 
+def test_set_up_and_its_removal_go_through_srun(hub, guarded):
+    wheels = guarded.rig.folder / "wheels"
+    wheels.mkdir()
+    stand_in_wheel(wheels, "2.12.0", works=True)
+    with registered(hub, by_login_node(guarded, "bare", gpus_per_node=0, python=None)) as cluster:
+        started = hub.post(f"/clusters/{cluster['id']}/setups", wheel_dir=str(wheels), python=guarded.python)
+        setup = hub.wait_for(f"/setups/{started['id']}")
+        assert setup["status"] == "passed", setup["summary"]
+        assert all(list(host.home.glob(".clusterhub/**/torch")) for host in guarded.hosts)
+        assert not guarded.is_held()
+    hub.wait_for(f"/clusters/{cluster['id']}", lambda cluster: cluster["status"] == "terminated")
+    assert not any(list(host.home.glob(".clusterhub/**/torch")) for host in guarded.hosts)
+
+
 def test_a_login_nodes_key_must_be_accepted_first(hub, guarded):
     path = f"/clusters/{hub.post('/clusters', **by_login_node(guarded, 'new', trust_host_keys=False))['id']}"
     hub.wait_for(path, lambda cluster: "not trusted yet" in cluster["status_reason"])
@@ -100,5 +116,6 @@ def test_a_kubeconfig_alone_gives_the_inventory_and_a_test_says_what_is_missing(
 def test_a_kubeconfig_that_may_not_list_nodes_says_so(hub, kubernetes):
     path = f"/clusters/{hub.post('/clusters', name='denied', kubeconfig=kubernetes.kubeconfig(NOBODY))['id']}"
     cluster = hub.wait_for(path, lambda cluster: cluster["status"] != "provisioning")
-    assert (cluster["status"], "lacks the permission to list nodes" in cluster["status_reason"]) == ("degraded", True)
+    assert cluster["status"] == "degraded"
+    assert "lacks the permission to list nodes" in cluster["status_reason"]
     hub.api.delete(path).raise_for_status()

@@ -20,6 +20,7 @@ watcher=$!
 
 wait "$allocation"
 status=$?
+(echo clusterhub-ended) # In a subshell, which alone dies if the hub has hung up.
 kill "$watcher" 2>/dev/null
 cancel
 # Until its epilog has run, the job keeps the nodes from whatever the hub does next.

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from clusterhub.errors import Busy, Conflict, HubError
 from clusterhub.remote.ssh import Shell
-from clusterhub.schedulers.scripts import HELD_MARK
+from clusterhub.schedulers.scripts import ENDED_MARK, HELD_MARK
 
 _WATCH_SECONDS = 2
 _FIRST_REPORT_SECONDS = 2
@@ -55,7 +55,7 @@ class ProgramClaim(Claim):
         self._process.offer(b"\n")
         output = self._process.read()
         self._said = (self._said + output.stderr + output.stdout)[-_KEPT_CHARACTERS:]
-        if self._process.ended:
+        if self._process.ended or ENDED_MARK in self._said:
             raise self._process.error or self._ended()
         if not self.id and (held := re.search(rf"{HELD_MARK} (\w+)\n", self._said)):
             self.id, self._said = held[1], self._said[held.end() :]
@@ -72,10 +72,11 @@ class ProgramClaim(Claim):
                 process.read(1)
 
     def _ended(self) -> HubError:
+        said = last_words(self._said.partition(ENDED_MARK)[0])
         if self.id:
-            return Conflict(last_words(self._said) or "It reached its time limit.", code="hold_lost")
+            return Conflict(said or "It reached its time limit.", code="hold_lost")
         return Conflict(
-            f"{self.title} refused the request: {last_words(self._said)}",
+            f"{self.title} refused the request: {said}",
             hint="Check the cluster's scheduler settings.",
             code="hold_refused",
         )
@@ -136,5 +137,7 @@ def _watch(claim: Claim, done: threading.Event, on_lost: Callable[[str], None]) 
     try:
         while not done.wait(_WATCH_SECONDS):
             claim.poll()
+        # Work that has just failed may have failed because the hold was lost.
+        claim.poll()
     except HubError as error:
         on_lost(f"The hold on the GPUs in {claim.title} ended early. {error.message}")

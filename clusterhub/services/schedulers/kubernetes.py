@@ -15,6 +15,7 @@ _RECHECK_SECONDS = 5
 
 
 def ask_kubernetes(api: Kubernetes) -> dict[str, KubernetesNode]:
+    nodes = list(api.list(NODES))
     dynamic = api.discover("resource.k8s.io")
     slices = (
         list(api.list(dynamic["ResourceSlice"], fields=f"spec.driver={GPU_DRIVER}"))
@@ -22,7 +23,7 @@ def ask_kubernetes(api: Kubernetes) -> dict[str, KubernetesNode]:
         else []
     )
     claims = api.list(dynamic["ResourceClaim"]) if slices else ()
-    return read_nodes(api.list(NODES), api.list(PODS, fields=UNFINISHED_PODS), slices, claims)
+    return read_nodes(nodes, api.list(PODS, fields=UNFINISHED_PODS), slices, claims)
 
 
 class Placeholders:
