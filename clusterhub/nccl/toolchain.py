@@ -50,7 +50,7 @@ def parse_toolchain(output: str) -> Toolchain:
     torches: list[PyTorch] = []
     for line in output.splitlines():
         key, _, value = line[:4000].partition(" ")
-        if key == "hostname":
+        if key == "hostname" and re.fullmatch(r"\w[\w.-]*", value, re.ASCII):  # It may be handed to ssh.
             toolchain.hostname = value
         elif key == "setting" and len(toolchain.settings) < 200:
             name, _, setting = value.partition("=")

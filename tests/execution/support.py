@@ -1,10 +1,19 @@
+import subprocess
 import threading
+from pathlib import Path
 
 from clusterhub.nccl.options import TestOptions
 from clusterhub.nccl.site import Member, Settings
 from clusterhub.services.execution.driver import run_test
 from clusterhub.services.execution.progress import Progress
 from clusterhub.services.execution.survey import prepare
+from tests.rig import needs
+
+
+def build_stand_in(folder):
+    source = Path(__file__).with_name("all_reduce_perf.c")
+    subprocess.run([needs("mpicc"), "-o", folder / "all_reduce_perf", source], check=True)
+    return str(folder)
 
 
 def rig_testbed(hosts, gpus=0, **settings):

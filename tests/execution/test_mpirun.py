@@ -1,13 +1,10 @@
 """Real Open MPI across real SSH hosts, with a small MPI program in the place of nccl-tests."""
 
-import subprocess
-from pathlib import Path
-
 import pytest
 
 from clusterhub.nccl.engines.choice import CannotRun
-from tests.execution.support import Drive, rig_testbed
-from tests.rig import Rig, needs
+from tests.execution.support import Drive, build_stand_in, rig_testbed
+from tests.rig import Rig
 
 # Open MPI's ranks spin while they wait, and there are more of them here than cores.
 YIELD = {"OMPI_MCA_mpi_yield_when_idle": "1"}
@@ -15,10 +12,7 @@ YIELD = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nccl tests")
-    source = Path(__file__).with_name("all_reduce_perf.c")
-    subprocess.run([needs("mpicc"), "-o", folder / "all_reduce_perf", source], check=True)
-    return str(folder)
+    return build_stand_in(tmp_path_factory.mktemp("nccl tests"))
 
 
 @pytest.fixture
@@ -40,6 +34,12 @@ def test_every_rank_runs_in_its_own_nodes_login_environment(rig, build):
     assert drive.launch.node_env == {"NCCL_IB_HCA": "hca_of_n1"}
     assert "-H 10.77.0.1:2,10.77.0.2:2,10.77.0.3:2" in drive.commands[-1]
     rig.wait_until_idle()
+
+
+def test_an_mpi_build_runs_on_one_node_without_mpirun(rig, build):
+    drive = Drive(rig_testbed(rig.hosts[:1], gpus=1, nccl_tests_dir=build), max_bytes="1K")
+    assert (drive.launch.exit_status, len(drive.sizes)) == (0, 8), drive.text
+    assert drive.commands[0].startswith("env ")
 
 
 def test_cancel_ends_hung_ranks(rig, build):

@@ -21,8 +21,12 @@ def command(site: Site, sweep: Sweep, env: Mapping[str, str], ranks_per_node: in
         *("-b", format_size(sweep.min_bytes), "-e", format_size(sweep.max_bytes), "-f", str(sweep.factor)),
         *("-g", str(ranks[0] if len(members) == 1 else 1), "-n", str(sweep.iterations), "-w", "1", "-c", "1"),
     ]
-    libraries = {"LD_LIBRARY_PATH": build.library_path} if build.library_path else {}
-    rank_argv = in_login(with_env(site.environment(members, env) | libraries, argv), sift=not site.wants_full_log(env))
+    variables = site.environment(members, env)
+    if build.library_path:
+        variables["LD_LIBRARY_PATH"] = build.library_path
+    if build.mpi and len(members) == 1:  # Or Open MPI would look for its daemon, which may not be on the path.
+        variables["OMPI_MCA_ess_singleton_isolated"] = "1"
+    rank_argv = in_login(with_env(variables, argv), sift=not site.wants_full_log(env))
     if len(members) == 1:
         return rank_argv
     if site.srun:

@@ -10,6 +10,9 @@ from clusterhub.nccl.site import Member, Site
 GLOO_DEFAULT_MAX_BYTES = 256 * MIB
 """TCP is at its peak long before this, and larger sizes would only take the machines' memory and time."""
 
+_MEASURING = ("clusterhub.nccl.on_node.measure", "clusterhub.nccl.on_node.ports")
+_RUNNER = ("clusterhub.nccl.on_node.runner", "clusterhub.nccl.on_node.sweep")
+
 PORT_LINE = re.compile(r"# Listening on port (\d{1,5})")
 STOPPED_LINE = re.compile(r"# Stopped early: (\d{1,15}) bytes")
 
@@ -19,7 +22,7 @@ def program(
 ) -> tuple[list[str], str]:
     """A command and its first line of input, which run `main()` of the first module on the member's PyTorch."""
     assert member.toolchain.pytorch, "The engine was chosen for being on every member."
-    argv, line = python_program(member.toolchain.pytorch.python, *modules, "clusterhub.nccl.on_node.measure")
+    argv, line = python_program(member.toolchain.pytorch.python, *modules, *_MEASURING)
     variables = {"OMP_NUM_THREADS": "1"} | site.environment([member], env)
     return in_login(with_env(variables, [*argv, *arguments]), sift=not site.wants_full_log(env)), line
 
@@ -39,7 +42,7 @@ def sweep_programs(site: Site, options: TestOptions, seconds: float) -> dict[str
     for member in site.members:
         own = plan | {"first-rank": first_rank, "local-ranks": member.ranks}
         arguments = [f"--{name}={value}" for name, value in own.items()]
-        programs[member.host] = program(site, member, ["clusterhub.nccl.on_node.sweep"], arguments, options.env)
+        programs[member.host] = program(site, member, _RUNNER, arguments, options.env)
         first_rank += member.ranks
     return programs
 

@@ -39,9 +39,10 @@ end_everything() {
     sleep 0.05
   done
   kill -KILL -- "-$job"
+  # A killed process takes a while to give back its GPU.
   for ((tries = 0; tries < 100; tries++)); do
     left=$(marked)
-    [ -n "$left" ] || break
+    [ -n "$left" ] || kill -0 -- "-$job" || break
     kill -KILL $left
     sleep 0.05
   done

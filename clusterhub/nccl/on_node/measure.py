@@ -1,13 +1,13 @@
 """Times and checks one collective with PyTorch, by nccl-tests' rules. Tests and the slow-node search both use it."""
 
-import random
-import socket
 import time
 from datetime import timedelta
 from typing import Any, Callable, List, Tuple
 
 import torch
 import torch.distributed as dist
+
+from clusterhub.nccl.on_node.ports import free_port as free_port
 
 FLOAT_BYTES = 4
 # Values repeat with a prime period, so a chunk that lands in the wrong place shows. They are whole numbers small
@@ -28,18 +28,6 @@ def element_count(collective: str, size_bytes: int, ranks: int) -> Tuple[int, in
         chunk_bytes = size_bytes // ranks // 16 * 16
         return chunk_bytes // FLOAT_BYTES, chunk_bytes * ranks
     return size_bytes // FLOAT_BYTES, size_bytes // FLOAT_BYTES * FLOAT_BYTES
-
-
-def free_port() -> int:
-    """A free port below the range from which outgoing connections take theirs, so that it stays free."""
-    for port in random.sample(range(20000, 30000), 100):
-        with socket.socket() as listener:
-            try:
-                listener.bind(("", port))
-            except OSError:
-                continue
-            return port
-    raise OSError("No port between 20000 and 29999 is free")
 
 
 def take_device(backend: str, index: int) -> Any:
@@ -102,15 +90,20 @@ class Bench:
         dist.all_reduce(shared, op)
         return list(shared.tolist())
 
-    def _buffers(self, size_bytes: int, in_place: bool) -> Tuple[Any, Any]:
-        count, moved_bytes = element_count(self.collective, size_bytes, self.ranks)
-        length = moved_bytes // FLOAT_BYTES
-        second = -(-length // 128) * 128  # NCCL is fastest on aligned buffers.
-        if len(self._memory) < 2 * second:
+    def reserve(self, size_bytes: int) -> None:
+        """Makes room for messages up to this size."""
+        length = -(-size_bytes // 512) * 512 // FLOAT_BYTES  # NCCL is fastest on aligned buffers.
+        if len(self._memory) < 2 * length:
             del self._memory
             if self.on_gpu:
                 torch.cuda.empty_cache()
-            self._memory = torch.empty(2 * second, dtype=torch.float32, device=self.device)
+            self._memory = torch.empty(2 * length, dtype=torch.float32, device=self.device)
+
+    def _buffers(self, size_bytes: int, in_place: bool) -> Tuple[Any, Any]:
+        count, moved_bytes = element_count(self.collective, size_bytes, self.ranks)
+        length = moved_bytes // FLOAT_BYTES
+        self.reserve(size_bytes)
+        second = len(self._memory) // 2
         # PyTorch leaves alltoall and sendrecv undefined on a shared buffer.
         if in_place and self.collective not in ("alltoall", "sendrecv"):
             second = 0

@@ -1,31 +1,22 @@
-"""The built-in test: one process for each GPU of this node, which prints its table as nccl-tests does.
-
-The node with rank 0 prints the port on which it will listen. The hub passes that to the others on standard input.
-"""
+"""One rank of the built-in test. Rank 0 prints the table, as nccl-tests does."""
 
 import argparse
-import multiprocessing
-import multiprocessing.connection
 import os
-import socket
 import sys
 import time
 from pathlib import Path
-from typing import Any, List, Optional
+from typing import List, Optional
 
-STARTED = time.monotonic()  # Before PyTorch is imported, which can take much of a short test.
+import torch
+import torch.distributed as dist
 
-import torch  # noqa: E402
-import torch.distributed as dist  # noqa: E402
-
-from clusterhub.nccl.on_node import measure  # noqa: E402
+from clusterhub.nccl.on_node import measure
 
 GIB = 1 << 30
 MOST_ITERATIONS, FEWEST_ITERATIONS = 20, 3
 SECONDS_FOR_A_READING = 1.0
 SAFETY = 1.25
 STALL_SECONDS = 180
-HOST = socket.gethostname().partition(".")[0]
 HEADER = f"""#
 #{"out-of-place":>74}{"in-place":>31}
 #       size         count      type   redop    root{"     time   algbw   busbw  #wrong" * 2}
@@ -56,12 +47,12 @@ class Sweep:
 
     def say(self, text: str) -> None:
         if self.rank == 0:
-            write(sys.stdout, text)
+            sys.stdout.write(text + "\n")
 
     def introduce(self) -> None:
         plan = self.plan
         name = torch.cuda.get_device_name(self.device) if self.bench.on_gpu else "CPU"
-        place = f"Pid {os.getpid():6} on {HOST:>10} device {self.device.index or 0:2} [{self.bus_id()}] {name}"
+        place = f"Pid {os.getpid():6} on {plan.host:>10} device {self.device.index or 0:2} [{self.bus_id()}] {name}"
         self.store.set(f"rank {self.rank}", f"#  Rank {self.rank:2} Group  0 {place}")
         if self.rank == 0:
             self.say(f"# ClusterHub's PyTorch runner: torch {torch.__version__}, backend {plan.backend}")
@@ -96,6 +87,7 @@ class Sweep:
         return measure.element_count(self.plan.collective, size, self.plan.ranks)[1]
 
     def measure_while_time_lasts(self, sizes: List[int]) -> None:
+        self.bench.reserve(sizes[-1])
         last_size = min(sizes[0], max(1 << 20, 16 * self.plan.ranks))
         last_seconds, wrong = self.bench.measure(last_size, 1)
         self.failed_checks += wrong > 0
@@ -108,7 +100,7 @@ class Sweep:
             last_size, last_seconds = size, self.measure_row(size, iterations or FEWEST_ITERATIONS)
 
     def affordable_iterations(self, seconds_each: float) -> Optional[int]:
-        (spent_ms,) = self.bench.agree([int((time.monotonic() - STARTED) * 1000)], dist.ReduceOp.MAX)
+        (spent_ms,) = self.bench.agree([int((time.monotonic() - self.plan.started) * 1000)], dist.ReduceOp.MAX)
         # A row has two readings, and each has one checked operation before the timed ones.
         affordable = int((self.plan.seconds - spent_ms / 1000) / SAFETY / seconds_each / 2) - 1
         if affordable < FEWEST_ITERATIONS:
@@ -136,53 +128,3 @@ class Sweep:
 def gb_s(bandwidth: float) -> str:
     """nccl-tests' two decimals would round a slow link to nothing."""
     return f"{bandwidth:7.{2 if bandwidth >= 10 else 5}f}"
-
-
-def write(stream: Any, text: str) -> None:
-    """In one piece, so that the lines of several ranks do not mix."""
-    stream.write(text + "\n")
-    stream.flush()
-
-
-def run_rank(plan: argparse.Namespace, local_rank: int) -> None:
-    try:
-        correct = Sweep(plan, local_rank).run()
-    except Exception as error:
-        write(sys.stderr, f"{HOST}: rank {plan.first_rank + local_rank} failed: {type(error).__name__}: {error}")
-        os._exit(1)  # A broken process group can hang in its own clean-up.
-    os._exit(0 if correct else 7)
-
-
-def supervise(plan: argparse.Namespace) -> int:
-    # Forking saves each rank its own import of PyTorch, and is safe because this process never touches CUDA.
-    fork = multiprocessing.get_context("fork")
-    ranks = [fork.Process(target=run_rank, args=(plan, index)) for index in range(plan.local_ranks)]
-    for rank in ranks:
-        rank.start()
-    running: Any = {rank.sentinel: index for index, rank in enumerate(ranks)}
-    while running:
-        index = running.pop(multiprocessing.connection.wait(running)[0])
-        ranks[index].join()
-        status = ranks[index].exitcode
-        if status:
-            if status < 0:
-                write(sys.stderr, f"{HOST}: rank {plan.first_rank + index} was killed by signal {-status}")
-            for rank in ranks:
-                rank.kill()
-            return status if status > 0 else 128 - status
-    return 0
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser()
-    for name in ("collective", "backend", "address"):
-        parser.add_argument(f"--{name}", required=True)
-    for name in ("ranks", "first-rank", "local-ranks", "min-bytes", "max-bytes", "seconds"):
-        parser.add_argument(f"--{name}", type=int, required=True)
-    plan = parser.parse_args()
-    if plan.first_rank == 0:
-        plan.port = measure.free_port()
-        write(sys.stdout, f"# Listening on port {plan.port}")
-    else:
-        plan.port = int(sys.stdin.readline())
-    os._exit(supervise(plan))

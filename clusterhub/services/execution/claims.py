@@ -92,7 +92,7 @@ def _free_now(job: Job, cluster: Cluster, nodes: Sequence[Node], held: Held) -> 
         inspections = inspections_of(nodes)
         if len(inspections) == len(nodes):
             return inspections
-    return require_free(cluster, nodes, allow_faulty=False, shells=held.shells, views=held.views)
+    return require_free(cluster, nodes, allow_faulty=run.forced, shells=held.shells, views=held.views)
 
 
 def _members(

@@ -14,7 +14,7 @@ from clusterhub.remote.ssh import Process, Shell, read_many
 Key = TypeVar("Key", bound=Hashable)
 
 MAX_LINE = 65_536
-CLEAN_UP_SECONDS = 5.0
+CLEAN_UP_SECONDS = 8.0
 _LATE_SECONDS = 5  # The hub acts first at a deadline; a node's own is for when it cannot.
 _CONNECTING_AT_ONCE = 64
 

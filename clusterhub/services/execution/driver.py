@@ -54,6 +54,7 @@ class _Driver:
     deadline: float
     stop: threading.Event
     progress: Progress
+    sizes: list[int] = field(default_factory=list)
     runs: list[Ran] = field(default_factory=list)
     gave_up_at_bytes: int | None = None
     note: str = ""
@@ -66,7 +67,8 @@ class _Driver:
         largest = pytorch.max_bytes(self.bed.site, self.options)
         if largest < self.options.max_bytes:
             self.note = f"Without GPUs the sizes end at {format_size(largest)}, unless max_bytes is given."
-        self.progress.expected_sizes = len(Sweep(min_bytes=self.options.min_bytes, max_bytes=largest).sizes)
+        self.sizes = Sweep(min_bytes=self.options.min_bytes, max_bytes=largest).sizes
+        self.progress.expected_sizes = len(self.sizes)
         self.progress.on_phase("measuring")
         ran = run_pytorch(self.bed, self.options, self.seconds_left, self.stop, self.progress)
         self.runs, self.gave_up_at_bytes = [ran], ran.gave_up_at_bytes
@@ -74,7 +76,8 @@ class _Driver:
     def drive_nccl_tests(self) -> None:
         options = self.options
         wanted = Sweep(collective=options.collective, min_bytes=options.min_bytes, max_bytes=options.max_bytes)
-        self.progress.expected_sizes = len(wanted.sizes)
+        self.sizes = wanted.sizes
+        self.progress.expected_sizes = len(self.sizes)
         pilot = pilot_for(wanted, self.seconds_left)
         ran = self._sweep(pilot or wanted, is_pilot=bool(pilot))
         self.runs = [ran]
@@ -125,7 +128,15 @@ class _Driver:
             size = format_size(self.gave_up_at_bytes)
             note = f"Stopped early: at this speed, messages of {size} and more would not finish within {limit}."
             launch = replace(launch, stopped="slow", note=note)
+        elif last.succeeded and (left_out := self._sizes_above(last)):
+            note = f"Messages of {format_size(left_out[0])} and more were left out, since they do not fit in memory."
+            launch = replace(launch, note=note)
         return Report([run.log for run in self.runs], launch)
+
+    def _sizes_above(self, ran: Ran) -> list[int]:
+        """A row's size is trimmed to suit the number of ranks, but never to half."""
+        largest = ran.rows[-1].size_bytes if ran.rows else 0
+        return [size for size in self.sizes if size >= 2 * largest > 0]
 
 
 def _causes(ran: Ran) -> tuple[Cause, ...]:

@@ -13,7 +13,7 @@ from clusterhub.nccl.logs import LogParser, ParsedLog
 from clusterhub.nccl.options import TestOptions
 from clusterhub.nccl.pacing import Sweep
 from clusterhub.nccl.result import SizeResult
-from clusterhub.services.execution.crew import Crew, Ended, Line, new_token
+from clusterhub.services.execution.crew import CLEAN_UP_SECONDS, Crew, Ended, Line, new_token
 from clusterhub.services.execution.survey import Testbed
 
 MAX_OUTPUT = 256 << 20
@@ -21,6 +21,8 @@ START_SECONDS = 240
 """A launch with no row and no other output for this long has hung."""
 LAST_WORDS_SECONDS = 2.0
 """After one node fails, how long the others get to say why: the first to exit is often not the one at fault."""
+HURRIED_SECONDS = 2.5
+"""How long the nodes get to confirm that they are clean once time is up. They go on cleaning without the hub."""
 _LAUNCHER = ""  # No host has this name.
 
 
@@ -118,8 +120,8 @@ class _Watch:
         ran = self.ran
         started = heard = now = time.monotonic()
         deadline = started + seconds
-        while self.awaited and not ran.cut and now < deadline:
-            events = self.crew.read(min(deadline - now, 0.2))
+        while self.awaited and not ran.cut:
+            events = self.crew.read(min(max(deadline - now, 0), 0.2))
             for event in events:
                 if isinstance(event, Line):
                     self._take(event)
@@ -129,13 +131,16 @@ class _Watch:
             heard = now if events else heard
             if ran.exit_status or ran.lost:
                 deadline = min(deadline, now + LAST_WORDS_SECONDS)
+                if now >= deadline:
+                    break
             elif self.awaited:
                 ran.cut = self._reason_to_cut(stop, now >= deadline, now - heard > start_seconds)
         if not (self.awaited or ran.exit_status or ran.lost):
             ran.exit_status = 0
         ran.quiet_seconds = now - self.last_row_at
-        # After a cut, the ranks complain of each other's going, which is no evidence of anything.
-        for event in self.crew.finish(LAST_WORDS_SECONDS + 1):
+        spare_seconds = min(started + seconds - now, CLEAN_UP_SECONDS)
+        for event in self.crew.finish(max(spare_seconds, HURRIED_SECONDS)):
+            # After a cut, the ranks complain of each other's going, which is no evidence of anything.
             if isinstance(event, Line) and not ran.cut:
                 self._take(event)
         ran.log, ran.seconds = self.parser.close(), time.monotonic() - started
