@@ -153,7 +153,7 @@ class Hub:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
             page = browser.new_context(**{"base_url": self.url} | context_options).new_page()
-            page.set_default_timeout(60_000)
+            page.set_default_timeout(45_000)
             page.complaints = []
             page.on("console", lambda line: line.type == "error" and page.complaints.append(line.text))
             page.on("pageerror", lambda error: page.complaints.append(str(error)))

@@ -108,11 +108,11 @@ def test_a_new_user_adds_and_edits_a_cluster_in_the_browser(hub, lab, body):
     with hub.browser() as page:
         page.get_by_role("link", name="Add a cluster").click()
         page.get_by_label("Name", exact=False).first.fill("typed")
-        page.get_by_label("Hosts").fill("gpu-[1-999999999]")
+        page.get_by_role("textbox", name="Hosts").fill("gpu-[1-999999999]")
         page.get_by_role("button", name="Add cluster").click()
         assert "4,096" in page.get_by_role("alert").inner_text()
 
-        page.get_by_label("Hosts").fill(f"# ours\n{lab.address('gpu-02')} slots=8\n")
+        page.get_by_role("textbox", name="Hosts").fill(f"# ours\n{lab.address('gpu-02')} slots=8\n")
         page.get_by_text("SSH: port").click()
         page.get_by_label("Private key").fill(lab.private_key)
         page.get_by_role("button", name="Add cluster").click()

@@ -109,7 +109,10 @@ def test_a_receiver_cannot_touch_the_hubs_own_machine(url):
 
 
 def test_slack_and_mail_addresses_are_understood():
-    urls = ["https://hooks.slack.com/services/T0000/B0000/XXXX", "mailto://u:p@127.0.0.1:2525?to=ops@example.org"]
+    urls = [
+        "https://hooks.slack.com/services/T0000/B0000/XXXX",
+        "mailto://u:p@127.0.0.1:2525?to=ops@example.org&from=hub@example.org",
+    ]
     assert [delivery.service_of(url) for url in urls] == ["Slack", "E-Mail"]
 
 

@@ -19,7 +19,7 @@ _SERVICES = {
     *("pagerduty", "opsgenie", "tgram", "gchat", "mmost", "mmosts", "ntfy", "ntfys", "https"),
 }
 _LOCAL_OPTIONS = re.compile(r"[?&;]\s*(template|attach|pgp|wkd|keyfile|rto|cto|retry|wait)", re.IGNORECASE)
-_EXAMPLES = "Paste a Slack webhook address, or write mailtos://USER:PASSWORD@HOST?to=ADDRESS or jsons://HOST/PATH."
+_EXAMPLES = "Use a Slack webhook's address, jsons://HOST/PATH, or mailtos://USER:PASSWORD@HOST?from=ADDRESS&to=ADDRESS."
 # An alert quotes what nodes print. Chat services read these as mentions and links, unless a space follows.
 _MARKUP = re.compile(r"<(?=\S)|(?<![\w.])@|\](?=\()")
 
