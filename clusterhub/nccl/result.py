@@ -77,7 +77,7 @@ class Expectation(BaseModel):
     sources: list[str] = Field(default=[], description="Where the published figures behind it were read.")
 
     def band_at(self, size_bytes: int) -> tuple[float, float]:
-        """The lowest normal and the typical bus bandwidth at a size. Small messages vary far more than large ones."""
+        """The range of normal bus bandwidth at a size. Small messages vary far more than large ones."""
 
         def share(size: int, half_speed: int) -> float:
             whole = self.judged_from_bytes
@@ -85,7 +85,7 @@ class Expectation(BaseModel):
 
         return (
             self.pass_mark_gb_s * share(size_bytes, 3 * self.half_speed_bytes),
-            self.busbw_gb_s * share(size_bytes, self.half_speed_bytes),
+            self.busbw_gb_s * share(size_bytes, self.half_speed_bytes // 6),
         )
 
 

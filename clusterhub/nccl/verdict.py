@@ -22,6 +22,7 @@ from clusterhub.nccl.wording import bandwidth_text, size_text
 _MAX_RAIL_WARNINGS = 8
 _TRIMMED = 0.9  # nccl-tests rounds sizes down to a multiple of the rank count.
 _COLLAPSE = 0.6
+_PRINTED_STEP = 0.01
 
 
 def judge(
@@ -126,14 +127,16 @@ def _judge_speed(result: TestResult, launch: Launch, standard: Standard) -> None
 
 
 def _rating(peak: float, largest: SizeResult, expected: Expectation, *, cut_short: bool) -> Rating:
-    if cut_short:  # Excused only if the link was at full speed when time ran out.
-        return "good" if largest.busbw_gb_s >= expected.pass_mark_gb_s else "low"
+    lowest_normal, _ = expected.band_at(largest.size_bytes)
+    # A tight time limit also cuts a healthy sweep, and that one is still inside the band when it ends.
+    if cut_short and largest.busbw_gb_s + _PRINTED_STEP < lowest_normal:
+        return "low"
     if peak >= expected.pass_mark_gb_s:
         return "good"
     if largest.size_bytes >= _TRIMMED * expected.judged_from_bytes:
         return "low"
     # A short sweep understates, but once past the sizes that latency rules, not by this much.
-    hopeless = largest.size_bytes >= expected.half_speed_bytes and peak < expected.band_at(largest.size_bytes)[0] / 2
+    hopeless = largest.size_bytes >= expected.half_speed_bytes and peak < lowest_normal / 2
     return "low" if hopeless else "inconclusive"
 
 
@@ -143,7 +146,8 @@ def _name_rails(result: TestResult, launch: Launch, hardware: Hardware) -> None:
         if faults := hardware.rail_faults.get(node):
             nodes_by_fault["; ".join(faults)].append(node)
     lines = [f"On {fold_hosts(nodes)}, {fault}." for fault, nodes in nodes_by_fault.items()]
-    result.warnings[:0] = lines[:_MAX_RAIL_WARNINGS]
     if lines and result.rating == "low":
         nodes = [node for nodes in nodes_by_fault.values() for node in nodes]
         result.causes.append(explain("rail_degraded", nodes=nodes, evidence=lines))
+    else:
+        result.warnings[:0] = lines[:_MAX_RAIL_WARNINGS]

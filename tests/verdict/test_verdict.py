@@ -106,6 +106,12 @@ def test_stopping_for_slowness_fails_where_there_is_a_reference():
     assert "had to stop" in collapsed.summary
 
 
+def test_a_tight_time_limit_does_not_condemn_a_healthy_cluster():
+    for sizes in ([8, 16], SIZES[:7]):
+        result = verdict(sweep(362, sizes=sizes, half_speed=10**8, footer=""), stopped="slow", exit_status=None)
+        assert outcome(result) == (True, True, "inconclusive", [])
+
+
 def test_one_rank_measures_no_link():
     alone = HARDWARE.model_copy(update={"gpus_per_node": 1})
     assert outcome(verdict(sweep(0, 1, 1), hardware=alone, ranks_by_node={"gpu-01": 1})) == (

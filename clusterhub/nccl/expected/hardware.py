@@ -37,6 +37,8 @@ class Fabric(BaseModel, frozen=True):
         return self.kind not in ("Ethernet", "NVLink")
 
     def __str__(self) -> str:
+        if self.kind == "EFA" and self.rails and self.gbit_s:  # It is sold by the node's total.
+            return f"{self.rails * self.gbit_s:g}G EFA"
         count = f"{self.rails} x " if self.rails else ""
         rate = f"{self.gbit_s:g}G " if self.gbit_s else ""
         return f"{count}{rate}{self.kind}"
