@@ -43,7 +43,8 @@ def test_a_banner_and_a_noisy_profile_stay_out_of_the_output(start_sshd, tmp_pat
     (tmp_path / "banner").write_text("Authorised use only\n")
     server = start_sshd(f"Banner {tmp_path}/banner")
     server.add_profile("seq 100000; printf Welcome; export NOISY=yes", ".bashrc")
-    assert server.shell().run("echo $NOISY", timeout=30).stdout == "yes\n"
+    for command in "echo $NOISY", "exec bash -c 'echo $NOISY'":
+        assert server.shell().run(command, timeout=30).stdout == "yes\n"
 
 
 def test_what_is_printed_in_place_of_the_command_is_kept(start_sshd):

@@ -16,10 +16,10 @@ from clusterhub.remote.ssh.pool import POOL
 
 _MARK = "clusterhub-output-follows"
 _MARK_LINE = re.compile(_MARK + r" ([0-9]{1,9})\n")
-PROLOGUE = f"eval 'echo {_MARK} $$' || echo {_MARK} 0; "
+PROLOGUE = f"eval 'export SHLVL=3; echo {_MARK} $$' || echo {_MARK} 0; "
 """Goes before each command. It marks the end of what a shell profile printed, and names the process group.
 
-The eval is for fish, which has no $$.
+At a lower SHLVL, a bash that the command starts would read ~/.bashrc again. The eval is for fish, which has no $$.
 """
 KILLED = 255
 """The exit status of a command that a signal ended, as with OpenSSH's client."""
