@@ -150,8 +150,9 @@ async def _next(inbox: asyncio.Queue[Message], until: float) -> Message | None:
 
 
 def _actor(socket: WebSocket) -> Actor:
+    workspace = socket.query_params.get("workspace")
     if header := socket.headers.get("authorization"):
-        return actor_for_token(header.partition(" ")[2].strip())
+        return actor_for_token(header.partition(" ")[2].strip(), workspace)
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(
         socket.cookies.get(settings.SESSION_COOKIE_NAME)
@@ -159,7 +160,7 @@ def _actor(socket: WebSocket) -> Actor:
     user = get_user(request)
     if not isinstance(user, User):
         raise Unauthenticated("Log in first.")
-    return actor_for_user(user, socket.query_params.get("workspace"))
+    return actor_for_user(user, workspace)
 
 
 websockets = Router([WebSocketRoute("/ws/runs/{id}", RunFeed.serve), WebSocketRoute("/ws/changes", ChangeFeed.serve)])
