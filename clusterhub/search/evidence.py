@@ -59,7 +59,9 @@ class Evidence:
 
         self.ratios = {node: self._ratio(node) for node in nodes}
         self.cleared = {
-            node for node in nodes if best[node] >= -self.level.clear_drop and self.ratios[node] < _CLEARED_UNDER
+            node
+            for node in nodes
+            if best[node] >= -self.level.clear_drop and self.ratios[node] < _CLEARED_UNDER and not self._broke(node, 2)
         }
         self._prior = (1 + sum(ratio > _EVIDENT for ratio in self.ratios.values())) / (len(nodes) or 1)
         self.partners_needed = max(2, min(SEVERAL_PARTNERS, len(nodes) - 2))
@@ -116,9 +118,9 @@ class Evidence:
         """Low readings that the partner cannot have caused."""
         return len(self.able.intersection(self.low_partners(node)))
 
-    def _broke(self, node: str) -> bool:
+    def _broke(self, node: str, times: int = SEVERAL_PARTNERS) -> bool:
         """Whether its last few measurements all failed, whatever it could do before."""
-        return list(self.offsets[node].values())[-SEVERAL_PARTNERS:].count(FAILED) == SEVERAL_PARTNERS
+        return list(self.offsets[node].values())[-times:].count(FAILED) == times
 
     def _no_worse_than_many(self) -> set[str]:
         """Where some pairs are especially fast, the ordinary reading is low too, and no sign of a fault."""
@@ -210,12 +212,17 @@ class Evidence:
 
 
 def _best_of_each_pair(nodes: Sequence[str], readings: Iterable[Reading]) -> dict[str, dict[str, float]]:
-    """A repeated pair counts once: a bad route reads the same every time, so repeats are no new evidence."""
+    """A repeated pair counts once: a bad route reads the same every time, so repeats are no new evidence.
+
+    Its best figure stands, unless it has failed since. Each node's partners are in the order last measured.
+    """
     values: dict[str, dict[str, float]] = {node: {} for node in nodes}
     for reading in readings:
         one, other = reading.nodes
         if one in values and other in values:
-            values[one][other] = values[other][one] = max(logarithm(reading.gb_s), values[one].get(other, FAILED))
+            earlier = max(values[one].pop(other, FAILED), values[other].pop(one, FAILED))
+            value = max(logarithm(reading.gb_s), earlier) if reading.gb_s else FAILED
+            values[one][other] = values[other][one] = value
     return values
 
 

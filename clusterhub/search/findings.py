@@ -104,6 +104,8 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     if len(picture.paired) < 3 and (NETWORK if NETWORK in picture.levels else GPUS) not in picture.survey.references:
         return "inconclusive", "Inconclusive: too few nodes to compare with each other, and no expected figure."
     usual = f" Pairs reach {bandwidth_text(picture.levels[NETWORK].gb_s)}." if NETWORK in picture.levels else ""
+    if usual and NETWORK not in picture.survey.references:
+        return "healthy", f"No node, adapter or switch is slower than the rest.{usual} No expected figure is known."
     return "healthy", f"No slow node, adapter or switch was found.{usual}"
 
 

@@ -1,13 +1,16 @@
 """Searches with nccl-tests on simulated nodes, through a real hub's REST, MCP and pages."""
 
+import itertools
+
 import pytest
 
 from clusterhub.lab import Lab, Scenario
 from tests.schedulers.sites import registered
 
+FOUR = Scenario.of("four", "gpu-[01-04]")
 # Small machines, since every rail of every pair is a launch.
-FOUR = Scenario("four", Scenario.of("four", "gpu-[01-04]", gpus=2, rails=2).machines, "2 x 400G InfiniBand")
 EIGHT = Scenario("eight", Scenario.of("eight", "gpu-[11-18]", gpus=1, rails=1).machines, "1 x 400G InfiniBand")
+NUMBERS = itertools.count()
 
 
 @pytest.fixture(scope="module")
@@ -34,13 +37,13 @@ def change(lab):
 
 @pytest.fixture
 def four(hub, lab):
-    with registered(hub, lab.registration(FOUR)) as cluster:
+    with registered(hub, lab.registration(FOUR) | {"name": f"four-{next(NUMBERS)}"}) as cluster:
         yield cluster["id"]
 
 
 @pytest.fixture
 def eight(hub, lab):
-    with registered(hub, lab.registration(EIGHT)) as cluster:
+    with registered(hub, lab.registration(EIGHT) | {"name": f"eight-{next(NUMBERS)}"}) as cluster:
         yield cluster["id"]
 
 
@@ -51,7 +54,7 @@ def diagnose(hub, cluster, **options):
 def test_a_healthy_cluster_passes_and_names_nobody_to_exclude(hub, lab, four):
     diagnosis = diagnose(hub, four)
     assert (diagnosis["status"], diagnosis["verdict"], diagnosis["rounds"]) == ("passed", "healthy", 2)
-    assert list(diagnosis["usual_gb_s"]) == ["GPU to GPU", "PCIe", "network", "rail 0", "rail 1"]
+    assert list(diagnosis["usual_gb_s"]) == ["GPU to GPU", "PCIe", "network", *(f"rail {n}" for n in range(8))]
     assert hub.api.post(f"/diagnoses/{diagnosis['id']}/retest").status_code == 409
     own = hub.get(f"/diagnoses/{diagnosis['id']}/readings", node=lab.address("gpu-01"), limit=2)
     assert ([reading["stage"] for reading in own["items"]], own["next_cursor"]) == (["alone", "alone"], "2")
@@ -61,7 +64,7 @@ def test_a_healthy_cluster_passes_and_names_nobody_to_exclude(hub, lab, four):
 def test_an_agent_goes_from_a_low_test_to_the_adapter_and_a_passing_test(hub, lab, four, change):
     change("gpu-03", weak_rails=(1,))
     assert "find_slow_nodes" in hub.run_test(four)["next_step"]
-    started = hub.call_tool("find_slow_nodes", id="four")
+    started = hub.call_tool("find_slow_nodes", id=four)
     assert hub.api.post(f"/clusters/{four}/tests", json={}).status_code == 409
     (finding,) = hub.call_tool("get_diagnosis", id=started["id"], wait_seconds=200)["findings"]
     assert (finding["kind"], finding["nodes"]) == ("adapter", [lab.address("gpu-03")])
@@ -80,9 +83,9 @@ def test_a_node_that_fails_every_launch_is_named_with_the_cause(hub, lab, four, 
     assert "wrong" in finding["evidence"][0]
 
 
-def test_a_cluster_that_is_slow_throughout_is_evenly_slow(hub, four, change):
-    change("gpu-01", "gpu-02", "gpu-03", "gpu-04", network_speed=0.5)
-    diagnosis = diagnose(hub, four)
+def test_a_cluster_that_is_slow_throughout_is_evenly_slow(hub, eight, change):
+    change(*(machine.name for machine in EIGHT.machines), network_speed=0.5)
+    diagnosis = diagnose(hub, eight)
     assert (diagnosis["status"], diagnosis["verdict"], diagnosis["findings"]) == ("failed", "evenly_slow", [])
 
 
