@@ -224,7 +224,7 @@ class Explainer:
         return [
             job
             for job in jobs
-            if (QUEUE_LABEL in job.labels or job.queue_annotation or job.suspended or len(jobs) == 1)
+            if (job.meant_for_kueue or len(jobs) == 1)
             and job.kind not in ("Deployment", "ReplicaSet", "StatefulSet", "LeaderWorkerSet")
             and not (job.owners or has_ended(job) or self.snapshot.workloads_of(job))
         ]

@@ -267,6 +267,10 @@ class Owner(Item):
     suspended: bool = at("spec.suspend", "spec.runPolicy.suspend", default=False)
     queue_annotation: Name = Field("", validation_alias=AliasPath("metadata", "annotations", QUEUE_LABEL))
 
+    @property
+    def meant_for_kueue(self) -> bool:
+        return QUEUE_LABEL in self.labels or bool(self.queue_annotation) or self.suspended
+
 
 class ContainerStatus(Part):
     waiting: Name = at("state.waiting.reason", default="")

@@ -13,7 +13,7 @@ _BUILT_IN += [Resource(f"{kind.lower()}s", kind) for kind in ("Secret", "ConfigM
 def install_kueue(api, corpus):
     files = list((corpus / "kueue/crds").glob("*.yaml"))
     api.kubectl("apply --server-side -f -", input="\n---\n".join(file.read_text() for file in files))
-    wait_until(lambda: len(api.admin.discover(GROUP)) == len(files))
+    wait_until(lambda: [each.version for each in api.admin.discover(GROUP).values()] == ["v1beta2"] * len(files))
 
 
 def seed(api, objects):

@@ -1,6 +1,6 @@
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -105,12 +105,8 @@ class Kubernetes:
     def discover(self, group: str) -> dict[str, Resource]:
         """The group's resources by kind, each in the most preferred version that serves it. Empty if not installed."""
         found: dict[str, Resource] = {}
-        try:
-            versions = self._json("GET", _path("apis", group), f"discover {group}").get("versions") or []
-        except KubernetesNotFound:
-            return found
-        for version in (entry["version"] for entry in versions):
-            for entry in self._json("GET", _path("apis", group, version), f"discover {group}").get("resources") or []:
+        for version in (entry["version"] for entry in self._discovered("versions", group)):
+            for entry in self._discovered("resources", group, version):
                 if "/" not in entry["name"]:
                     found.setdefault(entry["kind"], Resource(entry["name"], entry["kind"], group, version))
         return found
@@ -161,6 +157,13 @@ class Kubernetes:
         query = {"container": container, "tailLines": lines, "previous": "true" if previous else ""}
         reply = self._request("GET", PODS.path(namespace, pod) + "/log", _action("get", "pods/log", namespace), query)
         return reply.decode(errors="replace")
+
+    def _discovered(self, what: str, group: str, *version: str) -> Sequence[Object]:
+        # While CRDs are being installed or upgraded, a version can be listed and not served.
+        try:
+            return self._json("GET", _path("apis", group, *version), f"discover {group}").get(what) or []
+        except KubernetesNotFound:
+            return []
 
     def _json(
         self, method: str, path: str, action: str, query: Object | None = None, body: Object | None = None

@@ -8,7 +8,7 @@ from functools import partial
 from clusterhub.errors import Invalid, TooLarge
 from clusterhub.kueue.explainer import Explainer
 from clusterhub.kueue.manifest import Manifest, ManifestEntry
-from clusterhub.kueue.objects import GROUP, QUEUE_LABEL, Pod
+from clusterhub.kueue.objects import GROUP, Owner, Pod
 from clusterhub.kueue.redaction import Redactor
 from clusterhub.kueue.snapshot import Snapshot, read_item
 from clusterhub.kueue.words import is_gpu
@@ -87,12 +87,10 @@ class Collector:
     def _related(self, resource: Resource) -> Iterator[Object]:
         for raw in self._kube.list(resource):
             with suppress(Invalid):
-                item = read_item(raw)
-                takes_gpus = isinstance(item, Pod) and item.phase == "Running" and any(map(is_gpu, item.spec.requests))
-                queued = QUEUE_LABEL in (raw["metadata"].get("annotations") or {}) or (
-                    item and QUEUE_LABEL in item.labels
-                )
-                if queued or takes_gpus or _is_controller(raw) or (item and self.snapshot.workloads_of(item)):
+                job = read_item(raw)
+                assert isinstance(job, Owner)
+                takes_gpus = isinstance(job, Pod) and job.phase == "Running" and any(map(is_gpu, job.spec.requests))
+                if job.meant_for_kueue or takes_gpus or _is_controller(raw) or self.snapshot.workloads_of(job):
                     yield raw
 
     def _controller_pods(self) -> list[Object]:
