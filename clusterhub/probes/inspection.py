@@ -151,13 +151,11 @@ class Inspection(BaseModel):
         if not families:
             return []
         kind, rate = max(families, key=lambda family: (families[family] * family[1], family[1]))
-        same_kind = [port for port in ports if port.kind == kind]
-        typical = [port for port in same_kind if (port.rate_gbit_s or 0) >= rate]
-        slower = sorted((port for port in same_kind if port not in typical), key=lambda port: -(port.rate_gbit_s or 0))
+        fastest = sorted((port for port in ports if port.kind == kind), key=lambda port: -(port.rate_gbit_s or 0))
+        typical = sum((port.rate_gbit_s or 0) >= rate for port in fastest)
         # Rails come in powers of two, so seven fast ports beside a slower one are eight rails.
-        full_set = 1 << (len(typical) - 1).bit_length()
-        chosen = typical + slower[: full_set - len(typical)]
-        return [port for port in same_kind if port in chosen]
+        chosen = {port.name for port in fastest[: 1 << (typical - 1).bit_length()]}
+        return [port for port in ports if port.name in chosen]
 
     def ports_near(self, gpu_index: int) -> list[Port]:
         """The RDMA ports, up or down, that a GPU would send through. Empty where the PCI tree does not tell."""

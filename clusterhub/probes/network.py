@@ -105,9 +105,9 @@ def parse_addresses(text: str, routes: str) -> list[Address]:
     listed = [(name, address) for name, address, flags in _ADDRESS.findall(text) if "temporary" not in flags]
     addresses = []
     for name, address in listed or _routed(text.split()[:MAX_PORTS], routes):
-        with suppress(ValueError):
-            parsed = ipaddress.ip_interface(address)
-            if name != "lo" and not parsed.is_link_local and "%" not in address:
+        if name != "lo" and not address.startswith(("fe80:", "169.254.")) and "%" not in address:
+            with suppress(ValueError):
+                parsed = ipaddress.ip_interface(address)
                 addresses.append(Address(interface=name, address=str(parsed.ip), prefix=parsed.network.prefixlen))
     return addresses[:MAX_PORTS]
 

@@ -1,6 +1,7 @@
 """Reads `nvidia-smi -q -x`, `nvidia-smi nvlink -s` and `nvidia-smi -L`."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 from lxml import etree
@@ -66,7 +67,9 @@ _READ_FIELDS = etree.XPath(
     )
 )
 _ACTIVE_CLOCK_EVENTS = etree.XPath("(clocks_event_reasons|clocks_throttle_reasons)/*[. = 'Active']")
-_ECC_COUNTERS = etree.XPath("ecc_errors/volatile/*|ecc_errors/aggregate/*")
+_VOLATILE_ECC = etree.XPath("ecc_errors/volatile/*")
+_LIFETIME_ECC = etree.XPath("ecc_errors/aggregate/*")
+_PROCESSES = etree.XPath("processes/process_info")
 _NO_VALUE = re.compile(r"$|\[?(N/A|Not Supported|Unknown Error|GPU is lost|GPU requires reset|Requested func|Insuffic)")
 _BARE_AMPERSAND = re.compile(r"&(?!#?\w{1,8};)|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 _GPU_HEADING = re.compile(r"^GPU (\d{1,3}):.*$", re.M)
@@ -123,8 +126,7 @@ def _parse_xml(document: str) -> etree._Element:
 
 def _gpu(index: int, element: etree._Element) -> Gpu:
     field = dict(zip(_FIELDS | _ALERTS, str(_READ_FIELDS(element)).split("\t"), strict=True))
-    ecc = _ecc_totals(element)
-    thermal = [time for time in (whole(field["sw_thermal"]), whole(field["hw_thermal"])) if time is not None]
+    volatile = _select(_VOLATILE_ECC, element)
     in_fabric = field["fabric_cluster"].strip("0-") and _words(field["fabric_cluster"])
     return Gpu(
         index=index,
@@ -146,15 +148,15 @@ def _gpu(index: int, element: etree._Element) -> Gpu:
         power_w=number(field["power"]),
         power_limit_w=number(field["power_limit"]),
         clock_events=[event.tag.partition("_reason_")[2][:60] for event in _select(_ACTIVE_CLOCK_EVENTS, element)],
-        thermal_slowdown_us=sum(thermal) if thermal else None,
+        thermal_slowdown_us=_sum_known([whole(field["sw_thermal"]), whole(field["hw_thermal"])]),
         pcie_generation=whole(field["generation"]),
         pcie_generation_max=whole(field["generation_max"]),
         pcie_width=whole(field["width"]),
         pcie_width_max=whole(field["width_max"]),
         ecc_enabled={"Enabled": True, "Disabled": False}.get(field["ecc"]),
-        ecc_correctable=ecc.get(("volatile", True)),
-        ecc_uncorrectable=ecc.get(("volatile", False)),
-        ecc_uncorrectable_lifetime=ecc.get(("aggregate", False)),
+        ecc_correctable=_ecc_total(volatile, corrected=True),
+        ecc_uncorrectable=_ecc_total(volatile, corrected=False),
+        ecc_uncorrectable_lifetime=_ecc_total(_select(_LIFETIME_ECC, element), corrected=False),
         remapped_rows=whole(field["remapped_rows"]),
         alerts=[alert for alert in _ALERTS if field[alert] == "true"],
         recovery_action=None if field["recovery_action"] == "None" else _words(field["recovery_action"]),
@@ -164,16 +166,19 @@ def _gpu(index: int, element: etree._Element) -> Gpu:
     )
 
 
-def _ecc_totals(element: etree._Element) -> dict[tuple[str, bool], int]:
-    """Sums by (volatile or aggregate, whether corrected). Older GPUs count single and double bit errors."""
-    totals: dict[tuple[str, bool], int] = {}
-    for counter in _select(_ECC_COUNTERS, element):
-        count = whole(counter.findtext("total") if counter.tag.endswith("_bit") else counter.text)
-        if count is not None:
-            corrected = counter.tag == "single_bit" or counter.tag.endswith("_correctable")
-            key = (cast(etree._Element, counter.getparent()).tag, corrected)
-            totals[key] = totals.get(key, 0) + count
-    return totals
+def _ecc_total(counters: Iterable[etree._Element], *, corrected: bool) -> int | None:
+    """Older GPUs count single and double bit errors, each with a total of its own."""
+    counts = [
+        whole(counter.findtext("total") if len(counter) else counter.text)
+        for counter in counters
+        if counter.tag.endswith(("single_bit", "_correctable")) == corrected
+    ]
+    return _sum_known(counts)
+
+
+def _sum_known(counts: Iterable[int | None]) -> int | None:
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
 
 
 def _processes(element: etree._Element) -> list[GpuProcess]:
@@ -185,7 +190,7 @@ def _processes(element: etree._Element) -> list[GpuProcess]:
             memory_mib=whole(process.findtext("used_memory")),
             gpu_instance=whole(process.findtext("gpu_instance_id")),
         )
-        for process in element.findall("processes/process_info")
+        for process in _select(_PROCESSES, element)
     ]
     return sorted(processes, key=lambda process: not process.compute)[:MAX_PROCESSES]
 

@@ -1,6 +1,7 @@
 """Cuts the probe's output into its sections."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from clusterhub.probes.inspection import Part, PartStatus
@@ -35,7 +36,7 @@ def split_sections(output: str) -> dict[str, Section]:
     for chunk in ("\n" + output.replace("\r\n", "\n")).split(_HEADING)[1:]:
         name, _, body = chunk.partition("\n")
         text, found, status = body.rpartition(_EXIT)
-        sections.setdefault(name, Section(text.strip(), whole(status)) if found else Section(body.strip()))
+        sections.setdefault(name, Section(text.strip(), whole(status[:8])) if found else Section(body.strip()))
     return sections
 
 
@@ -50,6 +51,7 @@ def number(text: str | None) -> float | None:
     return float(match[0]) if match else None
 
 
+@lru_cache(maxsize=1024)  # Nearly every value of a reading is one that another GPU or node has just given.
 def whole(text: str | None) -> int | None:
     value = number(text)
     return None if value is None else int(value)
