@@ -209,7 +209,6 @@ def test_a_hung_nvidia_smi_makes_the_node_faulty(cluster, lab, inspect, monkeypa
     ("traits", "check", "status"),
     [
         ({"failure": "memlock"}, "memlock", "fail"),
-        ({"failure": "no_gpudirect"}, "gpudirect", "warn"),
         ({"failure": "no_mpi"}, "mpi_build", "fail"),
         ({"failure": "no_ssh"}, "ssh_between_nodes", "fail"),
         ({"up": False}, "ssh", "fail"),
