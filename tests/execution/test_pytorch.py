@@ -24,6 +24,11 @@ def bed_on(hosts):
     return rig_testbed(hosts, python=torch_python())
 
 
+def with_gpus(bed, gpus):
+    members = tuple(replace(member, gpus=gpus) for member in bed.site.members)
+    return replace(bed, site=replace(bed.site, members=members))
+
+
 def with_fault(host, code):
     """Changes what PyTorch does on one host."""
     (host.home / "sitecustomize.py").write_text(f"import os, torch, torch.distributed as dist\n{code}")
@@ -75,6 +80,29 @@ def test_several_ranks_on_a_node_are_numbered_in_order(rig, monkeypatch):
     assert (run.hosts, run.ranks, run.wrong) == ({"n1": 2, "n2": 2}, 4, 0)
 
 
+SIMULATED_CUDA = """
+from types import SimpleNamespace
+cpu, start = torch.device("cpu"), dist.init_process_group
+torch.device = lambda *_: cpu
+dist.init_process_group = lambda _, **options: start("gloo", **options)
+dist.get_backend = lambda: "nccl"
+torch.cuda.init = torch.cuda.set_device = torch.cuda.synchronize = lambda *_: None
+torch.cuda.device_count, torch.cuda.get_device_name = lambda: 2, lambda _: "Simulated"
+torch.cuda.get_device_properties = lambda _: SimpleNamespace(total_memory=(2 << 30) + 3 * 5000)
+"""
+
+
+@pytest.mark.parametrize("collective", ["all_gather", "reduce_scatter"])
+def test_the_gpu_path_runs_a_rank_for_each_gpu_up_to_its_memory(rig, collective):
+    bed = with_gpus(bed_on(rig.hosts[:1]), 2)
+    with_fault(rig["n1"], SIMULATED_CUDA)
+    drive = Drive(bed, collective=collective)
+    assert drive.launch.exit_status == 0, drive.text
+    (run,) = drive.logs[0].runs
+    assert (run.hosts, run.wrong, run.sizes[-1].size_bytes) == ({"n1": 2}, 0, 4096)
+    assert "8K and more were left out" in drive.launch.note
+
+
 def test_a_rank_that_crashes_ends_the_test_on_every_node(rig):
     bed = bed_on(rig.hosts[:2])
     with_fault(rig["n2"], "dist.init_process_group = lambda *_, **__: os.kill(os.getpid(), 11)")
@@ -100,7 +128,6 @@ def test_a_host_that_is_cut_off_is_named_and_cleans_itself(rig):
 def test_a_node_with_gpus_never_falls_back_to_gloo(rig):
     with pytest.raises(CannotRun, match=r"CPU build.* on n1"):
         rig_testbed(rig.hosts[:1], gpus=8, python=torch_python())
-    site = (bed := bed_on(rig.hosts[:1])).site
-    drive = Drive(replace(bed, site=replace(site, members=(replace(site.members[0], gpus=1),))))
+    drive = Drive(with_gpus(bed_on(rig.hosts[:1]), 1))
     assert (drive.launch.backend, drive.launch.exit_status, drive.sizes) == ("nccl", 1, [])
     assert "CUDA" in drive.text

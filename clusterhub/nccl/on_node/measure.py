@@ -61,7 +61,7 @@ class Bench:
     def __init__(self, collective: str, device: Any) -> None:
         self.collective = collective
         self.device = device
-        self.on_gpu = device.type == "cuda"
+        self.on_gpu = dist.get_backend() == "nccl"
         self.rank, self.ranks = dist.get_rank(), dist.get_world_size()
         self._memory = torch.empty(0, device=device)
         self._steps = torch.arange(PERIOD, device=device)
