@@ -80,7 +80,7 @@ def test_the_report_stands_alone_and_names_the_parts(hub, lab, rejected):
     for name, gpu in (("bad-1", 5), ("bad-4", 2)):
         assert f"serial {lab.machines[name].gpu_serial(gpu)}, {lab.machines[name].gpu_uuid(gpu)}" in faults
     text = page.text_content()
-    for part in ("Rejected", "$100.00 an hour", "7 GPUs", "580.105.08", "mpirun", "# Avg bus bandwidth"):
+    for part in ("Rejected", "$100.00 an hour", "It has 7 GPUs", "580.105.08", "mpirun", "# Avg bus bandwidth"):
         assert part in text
 
 

@@ -68,10 +68,10 @@ function plan(    i, inside, network, wire, crossing, ring, looped) {
     latency = 18 + (transport == "IB" ? 9 : 110) * log(nodes) / log(2)
 }
 
-function microseconds(bytes, ranks,    moving) {
+function microseconds(bytes, ranks,    moving, filling) {
     if (ranks == 1) return 4 + bytes / 1.4e6
     moving = bytes * bus_factor(ranks) / plateau / 1000
-    # Small messages do not fill the pipeline, least of all on a fast link.
-    if (bytes) moving *= 1 + (plateau * 16000 / bytes) ^ 0.7
-    return (latency + moving) * (0.995 + rand() / 100)
+    # Large messages go through a deep pipeline, which takes time to fill. Small ones use a protocol without it.
+    filling = (nodes == 1 ? 11 : nodes == 2 ? 38 : 70) * per_node * bytes / (bytes + 2 ^ 24)
+    return (latency + filling + moving) * (0.995 + rand() / 100)
 }

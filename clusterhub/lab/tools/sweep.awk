@@ -106,7 +106,7 @@ function row(size, ranks,    count, wrong, halves) {
     if (wrong == 128) errors += 2
     spent = 0
     halves = half(size, ranks, wrong) half(size, ranks, collective ~ /alltoall|sendrecv/ ? "N/A" : wrong)
-    pause(0.08 + min(spent, 0.4))
+    pause(0.1 + min(spent, 0.25))
     printf "%12.0f  %12.0f  %8s  %6s  %6d%s\n", size, count, "float", collective ~ /reduce|sendrecv/ ? "sum" : "none",
         collective == "broadcast" ? 0 : -1, halves
 }
@@ -126,7 +126,7 @@ function sweep(    first, last, factor, step, limit, size, ranks) {
     if (by_rail) per_node = 1
     ranks = nodes * per_node
     plan()
-    pause(0.3)
+    pause(0.1)
     connect()
     printf "#\n#%74s%31s\n", "out-of-place", "in-place"
     heading = "#%11s  %12s  %8s  %6s  %6s  %7s  %6s  %6s  %6s  %7s  %6s  %6s  %6s\n"

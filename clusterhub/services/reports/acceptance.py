@@ -9,6 +9,7 @@ from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.selftest import CheckStatus
 from clusterhub.probes.strain import strain_between
+from clusterhub.search.model import NETWORK
 from clusterhub.services.diagnosis.record import DiagnosisOptions
 from clusterhub.services.diagnosis.record import Record as DiagnosisRecord
 from clusterhub.services.jobs import Job, Outcome, handles
@@ -43,6 +44,8 @@ def run_acceptance(job: Job) -> Outcome:
         record.checks.append(Check(step=name, status=status, summary=summary, details=details, run_id=run_id))
         job.log("".join(f"{line}\n" for line in [f"{name}: {status}. {summary}", *(f"  {line}" for line in details)]))
         job.save_result(record)
+        if acceptance.step_run:
+            job.add_command(f"# {name}: see {acceptance.step_run.kind} {run_id}, or the report.")
     return Outcome(record.verdict == "accepted", record.summary)
 
 
@@ -124,7 +127,7 @@ class _Acceptance:
         if run.status == RunStatus.PASSED:
             return "ok", run.summary, details
         # Two nodes have no third to be compared with, however often they are searched.
-        only_a_pair = report.verdict == "inconclusive" and len(self.loaded) == 2 and not report.untested
+        only_a_pair = len(self.loaded) == 2 and str(NETWORK) in report.usual_gb_s and not report.untested
         return "warn" if only_a_pair else "unknown", run.summary, details
 
     def inspect_again(self) -> Result:

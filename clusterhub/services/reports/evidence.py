@@ -61,7 +61,7 @@ def hardware_of(cluster: Cluster, nodes: Sequence[Node], inspections: Mapping[st
         FaultyPart(host=node.host, found_by="inspection", problem=problem, fix="Ask for what was ordered.")
         for node, outline in outlines.items()
         if node.host in inspections
-        for problem in shortfalls(cluster, outline)
+        for problem in shortfalls(cluster, outline).values()
     ]
     return Hardware(
         observed_at=min((found.observed_at for found in inspections.values()), default=None),

@@ -3,6 +3,7 @@
 from django.template.loader import render_to_string
 from pydantic import Field
 
+from clusterhub import __version__
 from clusterhub.models import Role, Run, RunKind
 from clusterhub.services.actors import Actor
 from clusterhub.services.downloads import Download
@@ -57,6 +58,7 @@ def as_html(report: Report) -> str:
     gpus = report.hardware.gpus if report.hardware else {}
     context = {
         "report": report,
+        "version": __version__,
         "measurements": [(each, each.test and curve_of(each.test)) for each in report.measurements],
         "faulty_inventory": {host: gpus[host] for host in hosts_of(report.faults) if gpus.get(host)},
     }

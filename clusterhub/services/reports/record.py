@@ -57,9 +57,10 @@ class Record(BaseModel):
             caveats = [check.summary for check in self.checks if check.status == "warn"]
             return " ".join([f"Accepted: no fault was found in {duration_text(self.load_seconds)} of load.", *caveats])
         if self.faults:
-            hosts = hosts_of(self.faults)
-            first = f"{self.faults[0].problem}" + (f" And {len(self.faults) - 1} more." if self.faults[1:] else "")
-            return f"Rejected: {short_hosts(hosts)} {'is' if len(hosts) == 1 else 'are'} at fault. {first}"
+            hosts, (first, *others) = hosts_of(self.faults), self.faults
+            problem = first.problem if first.host in first.problem else f"{first.host}: {first.problem}"
+            rest = f" In all, {len(self.faults)} faults were found on {short_hosts(hosts)}." if others else ""
+            return f"Rejected. {problem}{rest}"
         status = "fail" if self.verdict == "rejected" else "unknown"
         reasons = [check.summary for check in self.checks if check.status == status]
         return " ".join([f"{self.verdict.capitalize()}.", *reasons[:2]])
