@@ -7,7 +7,8 @@ from typing import Any
 
 from clusterhub.errors import Invalid
 from clusterhub.kueue import results
-from clusterhub.kueue.explainer import Explainer, has_ended
+from clusterhub.kueue.explainer import Explainer
+from clusterhub.kueue.jobs import has_ended
 from clusterhub.kueue.objects import Item, Owner, Pod, Workload
 from clusterhub.kueue.results import WorkloadExplanation
 from clusterhub.kueue.rows import cluster_queue_row, cohort_rows, condition_rows, holders, local_queue_row

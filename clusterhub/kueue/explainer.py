@@ -9,6 +9,7 @@ from clusterhub.kueue import status_causes
 from clusterhub.kueue.flavor_causes import FlavorCauses, unrecognised
 from clusterhub.kueue.flavors import refusals
 from clusterhub.kueue.hardware import Hardware
+from clusterhub.kueue.jobs import no_workload, unmanaged
 from clusterhub.kueue.messages import read_obstacles
 from clusterhub.kueue.objects import QUEUE_LABEL, ClusterQueue, Condition, Owner, Pod, Workload
 from clusterhub.kueue.queue_causes import QueueCauses
@@ -35,6 +36,7 @@ class Explainer:
         self.hardware = Hardware(snapshot)
         self.queue_causes = QueueCauses(snapshot, self.ledger)
         self._lines: dict[str, list[tuple[Workload, WorkloadExplanation]]] = {}
+        self._sums: dict[tuple[FlavorCauses, str, str], list[QueueCause]] = {}
         self._by_queue: dict[str, list[Workload]] = defaultdict(list)
         for workload in snapshot.workloads.values():
             self._by_queue[snapshot.cluster_queue_name(workload)].append(workload)
@@ -42,7 +44,7 @@ class Explainer:
     def everything(self) -> list[WorkloadExplanation]:
         """Queue by queue, and then the jobs that Kueue has made no Workload for."""
         explained = [explanation for name in sorted(self._by_queue) for _, explanation in self.line(name)]
-        return explained + [self.without_workload(job) for job in self._unmanaged()]
+        return explained + [self.without_workload(job) for job in unmanaged(self.snapshot)]
 
     def line(self, queue_name: str) -> list[tuple[Workload, WorkloadExplanation]]:
         """A ClusterQueue's workloads, in the order in which Kueue tries them."""
@@ -67,7 +69,7 @@ class Explainer:
 
     def without_workload(self, job: Owner) -> WorkloadExplanation:
         queue_name = job.labels.get(QUEUE_LABEL, "")
-        causes = [self._no_workload(job, queue_name), *self.queue_causes.of_chain(job.namespace, queue_name)]
+        causes = [no_workload(job, self.snapshot), *self.queue_causes.of_chain(job.namespace, queue_name)]
         return WorkloadExplanation(
             namespace=job.namespace,
             name=job.name,
@@ -128,8 +130,14 @@ class Explainer:
         if backoff := status_causes.backoff(workload, self.snapshot.now):
             return [*causes, backoff]
 
-        obstacles = read_obstacles(said.message) if said else ()
-        sums = words.of(refusals(workload, obstacles, queue, self.snapshot, self.ledger), len(workload.pod_sets))
+        message = said.message if said else ""
+        obstacles = read_obstacles(message)
+        # A backlog is mostly sweeps, whose jobs differ only in name.
+        shape = words, message, workload.model_dump_json(include={"pod_sets", "resource_requests"})
+        if shape not in self._sums:
+            refused = refusals(workload, obstacles, queue, self.snapshot, self.ledger)
+            self._sums[shape] = words.of(refused, len(workload.pod_sets))
+        sums = self._sums[shape]
         if said is None:
             causes += [cause for cause in sums if not causes or cause.waiting_helps is False]
         else:
@@ -152,12 +160,13 @@ class Explainer:
                 cause.explanation += f" Not ready: {self._not_ready}."
             return [cause]
         if on_flavors and sums[0].code != "unknown":
-            for cause in sums:
-                if cause.code == "topology_does_not_fit":
-                    cause.explanation += f" {self.hardware.trouble(self.flavor_names(workload))}".rstrip()
-            return sums
+            return [self._with_nodes(each, workload) if each.code == "topology_does_not_fit" else each for each in sums]
         cause = self.queue_causes.of_message(said.message, workload.namespace, queue) or status_causes.by_reason(said)
         return [cause] if cause else [unrecognised(said.message or said.reason)]
+
+    def _with_nodes(self, cause: QueueCause, workload: Workload) -> QueueCause:
+        trouble = self.hardware.trouble(self.flavor_names(workload))
+        return cause.model_copy(update={"explanation": f"{cause.explanation} {trouble}".strip()})
 
     def _not_tried(self, workload: Workload, queue: ClusterQueue | None) -> QueueCause:
         if queue is None or not queue.has_spec or not workload.pod_sets:
@@ -197,38 +206,6 @@ class Explainer:
             if not stuck and _waiting_helps(own) is False:
                 stuck = explanation
 
-    def _no_workload(self, job: Owner, queue_name: str) -> QueueCause:
-        namespace, waiting_helps = self.snapshot.namespaces.get(job.namespace), False
-        fix = f"Add the label {QUEUE_LABEL}, naming a LocalQueue, to the {job.kind} itself, and submit it again."
-        if not queue_name and job.queue_annotation:
-            why = f"It has {QUEUE_LABEL} as an annotation, and Kueue reads only the label."
-        elif not queue_name:
-            why = f"It has no {QUEUE_LABEL} label, so Kueue does not manage it."
-        elif "Workload" not in self.snapshot.complete and not self.snapshot.workloads:
-            why, fix = "Its Workload is not among the objects given.", "Add `kubectl get workloads -A -o yaml`."
-            return QueueCause(code="no_workload", explanation=why, fix=fix, waiting_helps=None)
-        elif namespace and _on_openshift(namespace.labels, self.snapshot):
-            why = f"On OpenShift, Kueue ignores namespace {job.namespace} until it is labelled."
-            fix = f"Run: oc label namespace {job.namespace} kueue.openshift.io/managed=true"
-        else:
-            why = "It has the queue label, so Kueue is not running, or ignores this kind of job or this namespace."
-            fix = (
-                f"Check that the controller runs, that its integrations.frameworks covers {job.kind}, and that its "
-                "managedJobsNamespaceSelector matches the namespace."
-            )
-        explanation = f"Kueue has made no Workload for this {job.kind}. {why}"
-        return QueueCause(code="no_workload", explanation=explanation, fix=fix, waiting_helps=waiting_helps)
-
-    def _unmanaged(self) -> list[Owner]:
-        jobs = [*self.snapshot.owners.values(), *self.snapshot.pods.values()]
-        return [
-            job
-            for job in jobs
-            if (job.meant_for_kueue or len(jobs) == 1)
-            and job.kind not in ("Deployment", "ReplicaSet", "StatefulSet", "LeaderWorkerSet")
-            and not (job.owners or has_ended(job) or self.snapshot.workloads_of(job))
-        ]
-
     @cached_property
     def _pods_by_workload(self) -> dict[str, list[Pod]]:
         pods = defaultdict(list)
@@ -245,16 +222,6 @@ class Explainer:
     def _not_ready(self) -> str:
         admitted = (workload for workload in self.snapshot.workloads.values() if workload.holds_quota)
         return listing(workload.full_name for workload in admitted if not workload.met("PodsReady"))
-
-
-def has_ended(job: Owner) -> bool:
-    ended = any(job.met(type_) for type_ in ("Complete", "Completed", "Succeeded", "Failed"))
-    return ended or (isinstance(job, Pod) and job.phase in ("Succeeded", "Failed"))
-
-
-def _on_openshift(labels: dict[str, str], snapshot: Snapshot) -> bool:
-    """Whether this is an OpenShift namespace that lacks the label."""
-    return "openshift-kueue-operator" in snapshot.namespaces and labels.get("kueue.openshift.io/managed") != "true"
 
 
 def _kueues_verdict(workload: Workload) -> Condition | None:
