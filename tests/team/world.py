@@ -18,10 +18,10 @@ MARK = "confidential"  # In the name of all that an outsider must not see.
 def build(name):
     """Nothing here can start a run, since the cluster's one machine is a closed port."""
     workspaces = [_workspace(f"{name}-{side}") for side in ("ours", "theirs")]
-    roles = {"viewer": "viewer", "operator": "operator", "admin": "admin", "revoked": "admin", "spare": "viewer"}
+    roles = {"viewer": "viewer", "operator": "operator", "admin": "admin", "revoked": "admin"}
     callers = {who: _caller(f"{name}-{MARK}-{who}", workspaces[0], role) for who, role in roles.items()}
     callers["outsider"] = _caller(f"{name}-outsider", workspaces[1], "admin")
-    spare = User.objects.get(username=callers.pop("spare")["username"])
+    spare = User.objects.get(username=_caller(f"{name}-spare", workspaces[0], "viewer")["username"])
     Token.objects.filter(user__username=callers["revoked"]["username"]).update(revoked_at=timezone.now())
     callers["revoked"]["session"] = "0" * 32
     callers["anonymous"] = {}
@@ -30,7 +30,11 @@ def build(name):
     cluster = Cluster.objects.create(environment=environment, name=MARK, status="degraded")
     shared = {"environment": environment, "cluster": cluster, "hosts": [host], "requested_by": MARK}
     ended = {"status": "failed", "interrupted": True, "finished_at": timezone.now(), "summary": MARK}
-    ids = {kind: Run.objects.create(kind=kind, **shared, **ended).pk for kind in RunKind.values}
+    options = {"bundle": {"method": "api"}}
+    ids = {
+        kind: Run.objects.create(kind=kind, options=options.get(kind, {}), **shared, **ended).pk
+        for kind in RunKind.values
+    }
     receiver = add_receiver.call(system_actor(MARK, environment), {"name": MARK, "url": f"json://{host}"})
     ids |= {"cluster": cluster.pk, "node": cluster.nodes.create(host=host).pk, "receiver": receiver.id}
     ids |= {"token": spare.tokens.get().pk, "member": spare.username}
