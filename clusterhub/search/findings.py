@@ -8,6 +8,7 @@ from clusterhub.search.report import Finding, Report, Unsettled, Verdict
 from clusterhub.search.wording import NOISY_SPREAD, Wording
 
 _UNHEALTHY_STRAY_RATE = 0.12
+_LONGEST_LIST = 200
 
 
 def report(picture: Picture, cut_short: str = "") -> Report:
@@ -39,7 +40,7 @@ def report(picture: Picture, cut_short: str = "") -> Report:
     )
     result.verdict, result.summary = _conclude(picture, result, words, cut_short)
     if result.untested:
-        result.summary += f" Not tested to the end: {fold_hosts(each.node for each in result.untested)}."
+        result.summary += f" Not tested to the end: {_listed([each.node for each in result.untested])}."
     return result
 
 
@@ -67,7 +68,7 @@ def _fabric(picture: Picture, words: Wording) -> list[Finding]:
 
 
 def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) -> tuple[Verdict, str]:
-    undecided = fold_hosts(each.node for each in result.undecided)
+    undecided = _listed([each.node for each in result.undecided])
     evenly_slow = " ".join(map(words.shortfall, picture.evenly_slow[:1]))
     if result.findings:
         rest = f"The rest are slow too. {evenly_slow}" if evenly_slow else ""
@@ -109,9 +110,14 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     return "healthy", f"No slow node, adapter or switch was found.{usual}"
 
 
+def _listed(nodes: list[str]) -> str:
+    folded = fold_hosts(nodes)
+    return folded if len(folded) <= _LONGEST_LIST else f"{len(nodes)} nodes"
+
+
 def _headline(result: Report) -> str:
     if len(result.findings) <= 2:
         return " ".join(finding.summary for finding in result.findings)
     fabric = [finding.summary for finding in result.findings if finding.kind == "fabric"]
-    named = [f"Slow or failing: {fold_hosts(result.bad_nodes)}."] if result.bad_nodes else []
+    named = [f"Slow or failing: {_listed(result.bad_nodes)}."] if result.bad_nodes else []
     return " ".join(named + fabric)

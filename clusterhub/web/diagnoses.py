@@ -12,6 +12,7 @@ from clusterhub.services.diagnosis import operations
 from clusterhub.services.diagnosis.record import Record
 from clusterhub.services.lookup import find_live_cluster, find_run
 from clusterhub.services.nccl_tests import failed_on_bandwidth
+from clusterhub.services.verdicts.judging import result_of
 from clusterhub.web.diagnosis_readings import Readings
 from clusterhub.web.pages import action, download, page
 from clusterhub.web.panels import panel
@@ -61,7 +62,8 @@ def start_button(actor: Actor, row: Cluster) -> dict[str, Any] | None:
 @panel("test", 5, "diagnoses/after_low_test.html")
 def after_low_test(actor: Actor, run: Run) -> dict[str, Any]:
     searchable = run.cluster and not run.cluster.retired and len(run.hosts) > 1 and not run.imported
-    return {"run": run, "low": searchable and failed_on_bandwidth(run)}
+    # A cause in the log, such as a fallback to sockets, already says what to fix.
+    return {"run": run, "low": searchable and failed_on_bandwidth(run) and not result_of(run).causes}
 
 
 start = action(operations.start_diagnosis, lambda started: reverse("diagnosis", args=[started.id]))

@@ -79,7 +79,7 @@ class Readings:
         }
         if len(self._hosts) <= 20:
             trace |= {"text": labels, "texttemplate": "%{text}"}
-        axis = {"type": "category", "showgrid": False}
+        axis = {"type": "category", "showgrid": False} | ({} if self.square else {"nticks": 12})
         height = max(352, 100 + 22 * len(rows))
         return {"data": [trace], "layout": {"xaxis": axis, "yaxis": axis | {"autorange": "reversed"}, "height": height}}
 
