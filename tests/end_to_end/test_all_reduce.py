@@ -1,5 +1,7 @@
 """The main job, from each interface."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -23,22 +25,22 @@ def assert_measured_by_gloo(test, largest):
 def test_from_an_empty_hub_to_a_live_curve_in_the_browser(hub, cpu_rig):
     cpu_rig["n3"].throttle(megabits=100)  # Slow enough to watch.
     with hub.browser() as page:
-        page.goto("/clusters/new")
+        page.get_by_role("link", name="Add your first cluster").click()
         page.get_by_label("Name", exact=True).fill("delivered")
         page.get_by_label("SSH user").fill("root")
-        page.get_by_label("Hosts").fill(cpu_rig.endpoints.replace(",", "\n"))
+        page.get_by_label("Hosts", exact=True).fill(cpu_rig.endpoints.replace(",", "\n"))
         for host in cpu_rig.hosts:
-            host.authorize(page.get_by_text("ssh-ed25519 ").inner_text())
+            host.authorize(page.locator(".copyable pre").inner_text())
         page.get_by_role("button", name="Add cluster").click()
         for host in cpu_rig.hosts:
             page.get_by_text(fingerprint(host.host_key)).first.wait_for()
         page.get_by_role("button", name="Accept the ticked keys").click()
         expect(page.locator("#status .verdict")).to_contain_text("ready", ignore_case=True, timeout=60_000)
 
-        page.get_by_role("link", name="Options").click()
+        page.get_by_role("link", name="Options", exact=True).click()
         page.get_by_label("Largest message").fill("8M")
         page.get_by_role("button", name="Run test").click()
-        page.wait_for_url("**/tests/*")
+        page.wait_for_url(re.compile(r"/tests/\d+$"))
         path = "/tests/" + page.url.rpartition("/")[2]
 
         first_seen = wait_until(lambda: page.evaluate(POINTS), 180)

@@ -79,10 +79,18 @@ def test_an_error_names_the_hop_that_failed(start_sshd):
         (node.target(jump=untrusted), "host_key_unknown", untrusted),
         (node.target(jump=down), "ssh_refused", down),
         (node.target(jump=closed.target()), "ssh_forwarding_denied", closed.target()),
-        (unreachable, "ssh_no_route", unreachable),
+        (unreachable, "ssh_refused", unreachable),
     ]:
         error = failure(target)
         assert (error.code, error.target) == (code, hop)
+
+
+def test_each_of_many_tunnels_gets_its_own_refusal(start_sshd):
+    permitted = free_port()
+    jump = start_sshd(f"PermitOpen 127.0.0.1:{permitted}").target()
+    codes = {permitted: "ssh_refused", free_port(): "ssh_forwarding_denied"}
+    for port, error in fan_out([*codes] * 30, lambda port: failure(Target("127.0.0.1", port, jump=jump))):
+        assert error.code == codes[port]
 
 
 def test_a_silent_jump_host_is_dialled_once_for_all(impostor, server):

@@ -1,10 +1,8 @@
 """One logged-in SSH connection."""
 
-import logging
 import math
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -15,27 +13,14 @@ from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.identities import identities
 from clusterhub.remote.ssh.route import Route
 from clusterhub.remote.ssh.target import Target
+from clusterhub.remote.ssh.transport import Transport
 from clusterhub.remote.ssh.trust import Trust
 from clusterhub.remote.ssh.wire import Wire
 
 IDLE_SECONDS = 300.0
-WINDOW_BYTES = 512 * 1024
-"""How much a command can print before it has to wait for the hub to read."""
 BROKEN = (paramiko.SSHException, OSError, EOFError)
 
-_CIPHERS = ("aes128-gcm@openssh.com", "aes256-gcm@openssh.com", "aes128-ctr", "aes192-ctr", "aes256-ctr")
-_MACS = ("hmac-sha2-256-etm@openssh.com", "hmac-sha2-512-etm@openssh.com", "hmac-sha2-256", "hmac-sha2-512")
 _BUSY = (b"Exceeded MaxStartups", b"Not allowed at this time")  # What sshd says before it turns a client away.
-
-# paramiko logs a traceback for each failure, and each reaches the caller as an SshError anyway.
-_LOG = logging.getLogger(f"{__name__}.paramiko")
-_LOG.setLevel(logging.CRITICAL)
-
-
-class _Transport(paramiko.Transport):
-    preferred_ciphers = _CIPHERS
-    preferred_macs = _MACS
-    preferred_keys: Sequence[str] = ()
 
 
 class Connection:
@@ -46,8 +31,7 @@ class Connection:
         self._channels: WeakSet[paramiko.Channel] = WeakSet()
         self._lock = threading.Lock()
         self._used_at = time.monotonic()
-        self._transport = _Transport(wire, default_window_size=WINDOW_BYTES)  # type: ignore[arg-type]
-        self._transport.set_log_channel(_LOG.name)
+        self._transport = Transport(wire)
         try:
             trust = Trust(target, route)
             wire.deadline = time.monotonic() + timeout
@@ -84,17 +68,20 @@ class Connection:
 
     def tunnel(self, target: Target, route: Route, timeout: float) -> Wire:
         """A stream from this machine to another. sshd's MaxSessions does not count these."""
-        deadline, origin = time.monotonic() + timeout, ("127.0.0.1", 0)
+        origin = ("127.0.0.1", 0)
         try:
             channel = self._transport.open_channel("direct-tcpip", (route.host, route.port), origin, timeout=timeout)
         except BROKEN as error:
             if not self.alive:
                 raise self._cut_short(timeout) from error
-            if time.monotonic() >= deadline:
-                raise SshError("ssh_timed_out", target, f"{timeout:g}") from error
-            if getattr(error, "code", None) == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+            code, reason = self._transport.take_refusal()
+            if code == OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
                 raise SshError("ssh_forwarding_denied", self.target, target) from error
-            raise SshError("ssh_no_route", target, f"the jump host {self.target} could not connect to it") from error
+            if code is None or "timed out" in reason:
+                raise SshError("ssh_timed_out", target, f"{timeout:g}") from error
+            if "refused" in reason:
+                raise SshError("ssh_refused", target) from error
+            raise SshError("ssh_no_route", target, f"the jump host {self.target} says: {reason}") from error
         return Wire(self._track(channel))
 
     def lost(self) -> SshError:

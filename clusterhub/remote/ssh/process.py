@@ -10,9 +10,10 @@ from typing import NamedTuple, Self
 
 import paramiko
 
-from clusterhub.remote.ssh.connection import BROKEN, WINDOW_BYTES, Connection
+from clusterhub.remote.ssh.connection import BROKEN, Connection
 from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.pool import POOL
+from clusterhub.remote.ssh.transport import WINDOW_BYTES
 
 _MARK = "clusterhub-output-follows"
 _MARK_LINE = re.compile(_MARK + r" ([0-9]{1,9})\n")
