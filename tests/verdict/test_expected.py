@@ -34,6 +34,7 @@ PUBLISHED = [
     (B200, 1, 8, None, 723, GIB, ""),
     (B200, 1, 8, None, 568, 128 * MIB, ""),
     ("Tesla V100-SXM2-32GB", 1, 8, None, 110, 8 * GIB, ""),
+    ("AMD Instinct MI300X", 1, 8, None, 314, 16 * GIB, ""),
     ("Tesla T4", 1, 4, None, 6, GIB, ""),
     ("NVIDIA L40S", 1, 8, None, 12, GIB, ""),
     ("NVIDIA A100 80GB PCIe", 1, 4, None, 25, 8 * GIB, ""),

@@ -44,6 +44,7 @@ def only_run(text):
         ("", "64 16 float sum -1 20.0 1.00 2.00 0 1.0 2.0 3.0 0.4 30.0 1.00 1.50 0 1.0 2.0 3.0 0.4", 20, 0),
         (HEADER, "64 16 float sum -1 20.0 1.00 2.00 5* 30.0 1.00 1.50 0 RING SIMPLE 32", 20, 5),
         ("size count type redop root cputime algbw busbw #wrong", "64 16 float sum -1 20.0 1.00 2.00 0", 20, 0),
+        ("", "[0] 64 16 float sum -1[0] 20.0 1.00 2.00 0[0] 30.0 1.00 1.50 0", 20, 0),
         ("", "| 64 | 16 | float | sum | -1 | 20.0 | 1.00 | 2.00 | 0 | 30.0 | 1.00 | 1.50 | 0 |", 20, 0),
     ],
 )  # fmt: skip
@@ -108,6 +109,10 @@ def test_rows_are_given_as_they_complete_and_streams_do_not_mix():
     assert reader.feed("Host key verification failed.\n", stream="stderr", node="gpu-02") == []
     assert [size.size_bytes for size in reader.feed(line[30:])] == [64]
     assert reader.close().causes[0].nodes == ["gpu-02"]
+
+
+def test_a_rank_list_with_the_host_name_blanked_out():
+    assert only_run(rank_lines(1, 8).replace("gpu-01", "")).ranks == 8
 
 
 def test_a_row_cut_short_is_left_out():

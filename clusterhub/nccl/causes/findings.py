@@ -20,12 +20,13 @@ _FATAL = re.compile(
     r"Test (?:\w+ )?(?:failure|timeout)|Traceback \(most|exited (?:on signal|with)|Exited with exit code"
     r"|CANCELLED AT|Segmentation fault|Invalid number of GPUs|\bKilled\b|MPI_ABORT"
 )
-_NOISE = re.compile(r"Permanently added|Errors with asterisks|^\W*$")
+_NO_WORDS = re.compile(r"\W*$")
 
 
 @cache
 def _signatures() -> list[tuple[str, re.Pattern[str]]]:
-    return [(code, re.compile("|".join(entry.patterns))) for code, entry in CATALOGUE.items() if entry.patterns]
+    """Compiled one by one: `re` finds a leading literal quickly, and an alternation slowly."""
+    return [(code, re.compile(pattern)) for code, entry in CATALOGUE.items() for pattern in entry.patterns]
 
 
 class Findings:
@@ -37,7 +38,7 @@ class Findings:
         self._lines: deque[str] = deque(maxlen=_LAST_LINES)
 
     def read(self, line: str, node: str) -> None:
-        if _NOISE.search(line):
+        if _NO_WORDS.match(line) or "Permanently added" in line or "Errors with asterisks" in line:
             return
         self._lines.append(line)
         if not _TROUBLE.search(line.lower()):

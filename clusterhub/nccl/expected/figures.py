@@ -20,6 +20,7 @@ class GpuFigures(_Strict):
     pattern: str
     pcie_generation: int
     gpus_per_node: int = 8
+    links: str = "NVLink"
     ring: float | None = None
     ring_from_gpus: int = 4
     few_gpus: float | None = None

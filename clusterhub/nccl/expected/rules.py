@@ -99,7 +99,7 @@ class _Rules:
             busbw, how = gpu.few_gpus if switched else None, "a small ring"
         if not busbw:
             raise NoReference(f"no figure is published for {collective} on {count} x {self.model}")
-        basis = f"{count} x {self.model} on NVLink"
+        basis = f"{count} x {self.model} on {gpu.links}"
         return Figure(busbw, basis, [f"Published results for {how} on {basis} are about {busbw:g} GB/s."])
 
     def _over_pcie(self) -> Figure:

@@ -41,7 +41,7 @@ class Draft:
         self._largest: Row | None = None
 
     def add_rank(self, match: re.Match[str]) -> None:
-        run, rank, host = self.run, int(match["rank"]), match["host"]
+        run, rank, host = self.run, int(match["rank"]), match["host"] or "unnamed"
         process = (host, match["pid"])
         if rank >= (run.ranks or 0):
             run.ranks, run.last_device = rank + 1, int(match["device"])

@@ -26,7 +26,7 @@ class LineReader:
         lines = [self._unfinished.getvalue(), *others[:-1]]
         self._unfinished = io.StringIO()
         self._unfinished.write(others[-1][:MAX_LINE])
-        for line in lines:
+        for line in filter(str.strip, lines):
             if not line.isprintable():
                 line = _INVISIBLE.sub("", line).replace("\xa0", " ")
             if "<std" in line:

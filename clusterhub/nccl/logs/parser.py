@@ -21,8 +21,9 @@ _CHUNK = 2**16
 
 _RANK = re.compile(
     r"Rank\s+(?P<rank>\d{1,7})\s+(?:Group\s+(?P<group>\d{1,7})\s+)?(?:Pid\s+(?P<pid>\d+)\s+)?"
-    r"on\s+(?P<host>\S{1,255})\s+device\s+(?P<device>\d{1,3})(?:\s+\[[^\]]{0,40}\])?(?P<gpu>.{0,80})"
+    r"on\s+(?:(?P<host>\S{1,255})\s+)?device\s+(?P<device>\d{1,3})(?:\s+\[[^\]]{0,40}\])?(?P<gpu>.{0,80})"
 )
+_LANDMARK_WORDS = ("nccl-tests", "Collective test", "nThread", "Out of bounds", "Avg bus")  # A quick first look.
 _LANDMARK = re.compile(
     r"nccl-tests version .{0,80}?nccl-library=(?P<library>\d{4,6})"
     r"|Collective test starting:\s+(?P<binary>\S+)"
@@ -93,13 +94,14 @@ class LogParser:
         cells = line.replace("|", " ")  # Tables pasted from Markdown.
         if rank := _RANK.search(line):
             self._begin(anew=bool(self._draft.run.sizes)).add_rank(rank)
-        elif landmark := _LANDMARK.search(line):
+        elif any(word in line for word in _LANDMARK_WORDS) and (landmark := _LANDMARK.search(line)):
             self._read_landmark(landmark)
         elif "busbw" in line and (layout := read_header(cells)):
             self._begin(anew=bool(self._draft.run.sizes)).headers += 1
             self._rows.layout = layout
         elif not self._read_row(cells) or "Test " in line or "WARN" in line:
-            self._read_fact(line, node, 0)
+            if "CCL" in line or "INFO" in line or "NET" in line:
+                self._read_fact(line, node, 0)
             self._findings.read(line, self._speaker(line) or node)
 
     def _read_row(self, text: str) -> bool:

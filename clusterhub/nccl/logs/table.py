@@ -20,6 +20,7 @@ _HEAD = re.compile(
 )
 # NCCL's log can start right after a field, so the last one needs no space behind it. A date is the -S column.
 _FIELDS = re.compile(rf"(?:\s+(?!\d{{4}}-\d\d-)(?:-1|N/A|{_NUMBER})\*?)*")
+_MPICH_LABEL = re.compile(r"\[\d+\]")  # Repeated before each piece of a row.
 _HALF = re.compile(rf"{_NUMBER} {_BANDWIDTH} {_BANDWIDTH} {_CHECK}")
 _CONTINUATION = re.compile(rf"(?<![\w.-]){_NUMBER}\s+{_BANDWIDTH}\s+{_BANDWIDTH}\s+{_CHECK}")
 _ROUNDING_ERROR = re.compile(r"N/A|0e\+00|.*(?:e-\d+|nan|inf)")
@@ -89,7 +90,7 @@ class RowReader:
 
 
 def _fields(text: str) -> list[str]:
-    match = _FIELDS.match(text)
+    match = _FIELDS.match(_MPICH_LABEL.sub(" ", text))
     return match[0].replace("*", "").split() if match else []
 
 

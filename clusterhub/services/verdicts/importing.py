@@ -24,6 +24,7 @@ from clusterhub.services.runs import Status
 from clusterhub.services.verdicts.judging import hardware_for, standard_for
 
 MAX_LOG_MB = 100
+MAX_LINES = 2_000_000
 MAX_RUNS = 100
 MAX_SIZES = 100
 _COPIED_LOG_CHARACTERS = 2**18
@@ -66,8 +67,7 @@ def import_log(actor: Actor, request: ImportLog) -> Imported:
 
     Send JSON with the log as `log`, or send the file itself as the body and the other arguments in the query string.
     """
-    if len(request.log) > MAX_LOG_MB * 10**6:
-        raise log_too_large()
+    _check_size(request.log)
     cluster = find_cluster(actor, request.cluster) if request.cluster else None
     parsed_runs = runs_of(parse_log(request.log))
     if len(parsed_runs) > MAX_RUNS:
@@ -121,8 +121,10 @@ def delete_import(actor: Actor, request: TestRef) -> Done:
     return Done(message="The imported test is deleted.")
 
 
-def log_too_large() -> TooLarge:
-    return TooLarge(f"The log is over the limit of {MAX_LOG_MB} MB.", hint="`clusterhub parse` reads any size.")
+def _check_size(log: str) -> None:
+    if len(log) > MAX_LOG_MB * 10**6 or max(log.count("\n"), log.count("\r")) > MAX_LINES:
+        limits = f"{MAX_LOG_MB} MB or {MAX_LINES:,} lines"
+        raise TooLarge(f"The log is over the limit of {limits}.", hint="`clusterhub parse` reads any size.")
 
 
 def _find_import(actor: Actor, request: TestRef) -> Run:
