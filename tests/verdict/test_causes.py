@@ -76,6 +76,11 @@ def test_the_first_cause_comes_before_the_errors_that_follow_from_it():
     assert codes(f"{follows}\n{MESSAGES['cuda_out_of_memory'][0]}\n") == ["cuda_out_of_memory", "ib_retry_exceeded"]
 
 
+def test_a_flood_of_one_warning_hides_no_other():
+    flood = "".join(f"{WARN}Connection closed by remote peer<{port}>\n" for port in range(500))
+    assert codes(flood + MESSAGES["shm_too_small"][0]) == ["shm_too_small"]
+
+
 def test_harmless_lines_give_no_cause():
     lines = [
         "NET/Plugin: Could not find: libnccl-net.so.",

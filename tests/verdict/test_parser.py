@@ -159,6 +159,20 @@ def test_json_output_is_read_without_its_environment(indent):
     assert json.loads(without_environment(text)) == DOCUMENT | {"env": []}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(DOCUMENT) * 2,
+        json.dumps([DOCUMENT] * 2),
+        json.dumps([DOCUMENT] * 2, indent=2),
+        (json.dumps(DOCUMENT, sort_keys=True) + '\n{"config": "of another program"}\n') * 2,
+    ],
+    ids=range(4),
+)
+def test_json_files_joined_together_are_all_read(text):
+    assert [run.peak_busbw_gb_s for run in parse_log(text).runs] == [16, 16]
+
+
 def test_json_cut_at_any_point_keeps_whole_rows_and_leaks_nothing():
     text = json.dumps(DOCUMENT)
     for end in range(len(text)):

@@ -1,13 +1,16 @@
 """Watches a launch's messages for the known causes."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from functools import cache
 
 from clusterhub.nccl.causes.catalogue import CATALOGUE, MAX_EVIDENCE, MAX_NODES, explain, shown
 from clusterhub.nccl.result import Cause
 
 _LAST_LINES = 12
+_REPEATS_READ = 100
+_MAX_WORDINGS = 10_000
+_NO_DIGITS = str.maketrans("", "", "0123456789")
 
 # Each line that the catalogue knows has one of these words, which spares all other lines the slow search.
 _TROUBLE = re.compile(
@@ -34,6 +37,7 @@ class Findings:
         self.fatal = False
         self._nodes: dict[str, set[str]] = {}
         self._evidence: dict[str, list[str]] = {}
+        self._repeats: Counter[int] = Counter()
         self._troubles: deque[str] = deque(maxlen=_LAST_LINES)
         self._lines: deque[str] = deque(maxlen=_LAST_LINES)
 
@@ -41,6 +45,8 @@ class Findings:
         if _NO_WORDS.match(line) or "Permanently added" in line or "Errors with asterisks" in line:
             return
         self._lines.append(line)
+        if self._is_flood(line, node):
+            return
         if not _TROUBLE.search(line.lower()):
             return
         if line not in self._troubles:
@@ -54,6 +60,14 @@ class Findings:
                 if len(evidence) < MAX_EVIDENCE and line not in evidence:
                     evidence.append(line)
                 return
+
+    def _is_flood(self, line: str, node: str) -> bool:
+        """Whether the node has already said this many times over, but for the numbers."""
+        if len(self._repeats) > _MAX_WORDINGS:
+            self._repeats.clear()
+        wording = hash((node, line.translate(_NO_DIGITS)))
+        self._repeats[wording] += 1
+        return self._repeats[wording] > _REPEATS_READ
 
     def causes(self) -> list[Cause]:
         """In the order seen, except that errors which other failures bring about come last."""

@@ -14,8 +14,9 @@ from clusterhub.nccl.logs.lines import MAX_LINE
 from clusterhub.nccl.logs.model import ParsedRun
 from clusterhub.nccl.result import Reading, SizeResult
 
-_KEY = r'"(?:version|start_time|args|env)"\s*:'
+_KEY = r'"(?:version|(?:start|end)_time|args|env|nccl_version|config|results|out_of_bounds|average_bus_\w+|errors)"\s*:'
 _OPENING = re.compile(rf"\{{\s*(?:{_KEY}|$)")
+_NEXT_DOCUMENT = re.compile(r'(?=\{\s*"version"\s*:)')  # Files joined with cat or jq -s.
 _INDENTED_JSON = re.compile(r'\s*(?:["\[\]{}]|[\w.+-]*,?\s*$)')
 # The environment holds secrets, so only the settings that change the expected bandwidth are read from it.
 _KEPT_SETTING = re.compile(r"(NCCL_(?:ALGO|PROTO|NVLS_ENABLE|MNNVL_ENABLE|P2P_DISABLE|SHM_DISABLE))=([\w,;:^]{1,80})")
@@ -101,7 +102,7 @@ class JsonCollector:
     def runs(self) -> list[ParsedRun]:
         """The runs of the documents finished since the last call."""
         texts, self._finished = self._finished, []
-        return [run for text in texts if (run := _read(text))]
+        return [run for text in texts for part in _NEXT_DOCUMENT.split(text) if (run := _read(part))]
 
     def _add(self, line: str) -> None:
         self._length += len(line) + 1
@@ -111,7 +112,7 @@ class JsonCollector:
 
 
 def _read(text: str) -> ParsedRun | None:
-    if '"config"' not in text and '"results"' not in text:
+    if '"nthreads"' not in text and '"bus_bw"' not in text:  # Some other program's JSON.
         return None
     try:
         document = _Document.model_validate(from_json(text, allow_partial=True))  # A killed run leaves it unfinished.

@@ -13,6 +13,7 @@ _NUMBER = r"(?:(?:0|[1-9]\d{0,17})(?:\.\d{1,12})?(?:e[-+]\d\d)?|-?nan|-?inf)"
 _BANDWIDTH = r"(?:\d{1,12}\.\d{1,12}(?:e\+\d\d)?|\d{4,12}|\de\+\d\d|-?nan|-?inf)"
 _CHECK = r"(?:N/A|\d{1,12}|\d(?:\.\d{1,12})?e[-+]\d\d|-?nan|-?inf)"
 
+_TYPE_HINT = re.compile(r"float|int|half|double|char|f16|f8|p8")  # Ten times quicker than _HEAD.
 _HEAD = re.compile(
     r"(?<![\w.-])(?P<size>\d{1,15})\s+(?P<count>\d{1,15})\s+"
     r"(?P<type>u?int(?:8|32|64)?|half|float|double|bfloat16|bf16|char|(?:f|fp|bf)8\w{0,6})"
@@ -72,7 +73,7 @@ class RowReader:
         self._fields: list[str] = []
 
     def read(self, line: str) -> Row | None:
-        if head := _HEAD.search(line):
+        if _TYPE_HINT.search(line) and (head := _HEAD.search(line)):
             self._head, self._fields = head, _fields(line[head.end() :])
         elif self._head and (rest := _CONTINUATION.search(line)):
             self._fields += _fields(" " + line[rest.start() :])

@@ -59,7 +59,9 @@ def set_standard(actor: Actor, request: SetStandard) -> ClusterStandard:
     for name, value in changes.items():
         setattr(cluster, name, value)
     cluster.save(update_fields=changes)
-    audit.record(actor, "cluster.standard", cluster.name, ", ".join(f"{name}={value}" for name, value in changes.items()))
+    audit.record(
+        actor, "cluster.standard", cluster.name, ", ".join(f"{name}={value}" for name, value in changes.items())
+    )
     return describe_standard(cluster)
 
 
