@@ -154,8 +154,11 @@ class Inspection(BaseModel):
         fastest = sorted((port for port in ports if port.kind == kind), key=lambda port: -(port.rate_gbit_s or 0))
         typical = sum((port.rate_gbit_s or 0) >= rate for port in fastest)
         # Rails come in powers of two, so seven fast ports beside a slower one are eight rails.
-        chosen = {port.name for port in fastest[: 1 << (typical - 1).bit_length()]}
-        return [port for port in ports if port.name in chosen]
+        chosen = {port.name for port in fastest[: _power_of_two(typical)]}
+        # So do GPUs, and the port of one that is missing is still a rail.
+        alike = [port.name for port in self.rdma_ports if (port.kind, port.rate_gbit_s) == (kind, rate)]
+        chosen.update([name for name in alike if name not in chosen][: _power_of_two(len(self.gpus)) - len(self.gpus)])
+        return [port for port in self.rdma_ports if port.name in chosen]
 
     def ports_near(self, gpu_index: int) -> list[Port]:
         """The RDMA ports, up or down, that a GPU would send through. Empty where the PCI tree does not tell."""
@@ -165,3 +168,8 @@ class Inspection(BaseModel):
     def on_bus(self, kind: Literal["gpu", "nvswitch", "rdma"]) -> list[PciDevice]:
         """Devices of one kind, without those that are handed to virtual machines."""
         return [device for device in self.pci_devices if device.kind == kind and device.driver != "vfio-pci"]
+
+
+def _power_of_two(count: int) -> int:
+    """The first that is not below the count."""
+    return count and 1 << (count - 1).bit_length()

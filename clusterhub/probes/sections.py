@@ -36,7 +36,7 @@ def split_sections(output: str) -> dict[str, Section]:
     for chunk in ("\n" + output.replace("\r\n", "\n")).split(_HEADING)[1:]:
         name, _, body = chunk.partition("\n")
         text, found, status = body.rpartition(_EXIT)
-        sections.setdefault(name, Section(text.strip(), whole(status[:8])) if found else Section(body.strip()))
+        sections.setdefault(name, Section(text.strip(), whole(status)) if found else Section(body.strip()))
     return sections
 
 
@@ -47,14 +47,18 @@ def excerpt(text: str, length: int = 300) -> str:
 
 def number(text: str | None) -> float | None:
     """The figure that a value starts with. Any value can be a sentence instead, such as "N/A" or "GPU is lost"."""
-    match = _NUMBER.match(text or "")
-    return float(match[0]) if match else None
+    return _leading_number(text[:32]) if text else None
 
 
-@lru_cache(maxsize=1024)  # Nearly every value of a reading is one that another GPU or node has just given.
 def whole(text: str | None) -> int | None:
     value = number(text)
     return None if value is None else int(value)
+
+
+@lru_cache(maxsize=1024)  # Nearly every value of a reading is one that another GPU or node has just given.
+def _leading_number(text: str) -> float | None:
+    match = _NUMBER.match(text)
+    return float(match[0]) if match else None
 
 
 def bus_address(text: str) -> str:

@@ -99,6 +99,7 @@ def test_a_short_node_is_faulty_even_if_it_answered_first(cluster, lab, refresh,
     assert cluster.nodes.first().status_reason == "It has 7 GPUs where 8 GPUs should be."
     assert refresh().status == "degraded"
     assert overview().gpu_states == {"available": 31, "faulty": 1}
+    assert [odd.trait for odd in overview().odd_ones] == ["gpu_count"], "Its eighth port is still there."
 
 
 def test_gpus_that_vanish_everywhere_do_not_lower_the_count(cluster, lab, refresh):

@@ -13,12 +13,13 @@ from clusterhub.models import Cluster, Node
 from clusterhub.models.readings import Reading
 from clusterhub.probes import probe
 from clusterhub.services.jobs.chores import every
+from clusterhub.services.readings.probing import is_being_probed
 from clusterhub.services.readings.refresh import refresh_nodes
 
 logger = logging.getLogger(__name__)
 
 # A routine round is taken in small bites, which leaves the processor to pages. First contact is made all at once.
-NODES_A_SECOND = 64
+NODES_A_SECOND = 48
 MAX_THREADS = 48
 _LEASE = timedelta(seconds=probe.TIMEOUT_SECONDS + 20)
 
@@ -46,7 +47,7 @@ def _due_nodes() -> dict[int, list[int]]:
     overdue = nodes.filter(reading__due_at__lte=now).exclude(reading__leased_until__gt=now).order_by("reading__due_at")
     due: dict[int, list[int]] = defaultdict(list)
     for cluster_id, pk in dict.fromkeys([*unread, *overdue[:NODES_A_SECOND]]):
-        if pk not in busy:
+        if pk not in busy and not is_being_probed(pk):
             due[cluster_id].append(pk)
     return due
 

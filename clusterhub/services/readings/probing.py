@@ -25,12 +25,12 @@ class _Turn:
     """One node's probes. Whoever waited shares the answer of a probe that began after they asked, or that hung."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
         self._last: tuple[Shell, datetime, datetime, Completed | HubError] | None = None
 
     def take(self, shell: Shell) -> tuple[datetime, Completed | HubError]:
         asked = timezone.now()
-        with self._lock:
+        with self.lock:
             if self._last:
                 used, began, ended, answer = self._last
                 hung = ended > asked and (ended - began).total_seconds() > probe.GPU_SECONDS / 2
@@ -49,6 +49,11 @@ class _Turn:
 
 _turns: WeakValueDictionary[int, _Turn] = WeakValueDictionary()
 _turns_lock = threading.Lock()
+
+
+def is_being_probed(node_id: int) -> bool:
+    turn = _turns.get(node_id)
+    return turn is not None and turn.lock.locked()
 
 
 def probe_nodes(cluster: Cluster, nodes: Sequence[Node], shells: Mapping[int, Shell] | None = None) -> Iterator[Batch]:
@@ -72,12 +77,16 @@ def probe_nodes(cluster: Cluster, nodes: Sequence[Node], shells: Mapping[int, Sh
             return count < len(nodes) and progress.wait_for(lambda: len(began) > count, _LULL_SECONDS)
 
     batch: Batch = {}
-    deadline = time.monotonic() + _BATCH_SECONDS
-    for count, (node, answer) in enumerate(_answers(cluster, nodes, shells, work), 1):
-        batch[node] = _read(began[node.pk], answer)
-        if time.monotonic() > deadline or not more_follow(count):
-            yield batch
-            batch, deadline = {}, time.monotonic() + _BATCH_SECONDS
+    deadline, dialled = time.monotonic() + _BATCH_SECONDS, 0
+    for node, answer in _answers(cluster, nodes, shells, work):
+        batch[node] = _read(began.get(node.pk) or timezone.now(), answer)
+        if node.pk in began:  # The others are answered for at once, as where there is only a kubeconfig.
+            dialled += 1
+            if time.monotonic() > deadline or not more_follow(dialled):
+                yield batch
+                batch, deadline = {}, time.monotonic() + _BATCH_SECONDS
+    if batch:
+        yield batch
 
 
 def _answers(
