@@ -224,10 +224,13 @@ def _tally(waiting: list[WorkloadExplanation]) -> str:
 def _common(explainer: Explainer, summary: str, flavors: Iterable[str]) -> dict[str, Any]:
     health = sorted(map(explainer.hardware.health, flavors), key=lambda each: not each.troubled)
     snapshot = explainer.snapshot
+    gaps = snapshot.gaps[:20]
+    if not all(map(explainer.ledger.knows_cohort, snapshot.cluster_queues.values())):
+        gaps.append("A ClusterQueue or Cohort that was not read could lend more quota than is counted here.")
     return {
         "summary": summary,
         "observed_at": snapshot.observed_at,
-        "gaps": snapshot.gaps[:20],
+        "gaps": gaps,
         "flavors": health[:MOST_FLAVORS],
     }
 

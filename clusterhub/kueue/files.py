@@ -37,6 +37,7 @@ class Loader:
     def __init__(self) -> None:
         self._snapshot = Snapshot()
         self._bytes = self._files = 0
+        self._unreadable = False
 
     def add_file(self, name: str, file: IO[bytes]) -> None:
         """A file that the user chose, which must be readable."""
@@ -68,11 +69,14 @@ class Loader:
                 self._add_documents(parse_documents(text, name))
         except Invalid as error:
             self._snapshot.gaps.append(clip(error.message, 400))
+            self._unreadable = True
 
     def snapshot(self) -> Snapshot:
         if not (self._snapshot.size() or self._snapshot.complete):
             found = " ".join(self._snapshot.gaps[:2])
             raise Invalid(f"No Kueue object or job was found. {found}".strip(), hint=_HINT)
+        if self._unreadable:  # What a manifest calls complete may have been in that file.
+            self._snapshot.complete.clear()
         return self._snapshot
 
     def _add_chosen(self, name: str, text: str) -> None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from clusterhub.kueue.messages import Obstacle
 from clusterhub.kueue.objects import ClusterQueue, PodSet, ResourceGroup, Workload
-from clusterhub.kueue.quota import ZERO, Key, Ledger
+from clusterhub.kueue.quota import ZERO, Key, Ledger, Share
 from clusterhub.kueue.selectors import mismatch
 from clusterhub.kueue.snapshot import Snapshot
 
@@ -35,7 +35,11 @@ def refusals(
     workload: Workload, reported: tuple[Obstacle, ...], queue: ClusterQueue | None, snapshot: Snapshot, ledger: Ledger
 ) -> list[Refusal]:
     """Kueue's words win, since it sees its own configuration. It stops at the first problem, so the sums add more."""
-    computed = list(_compute(workload, queue, snapshot, ledger)) if queue and queue.has_spec else []
+    computed = []
+    if queue and queue.has_spec:
+        unsettled = not reported or any(obstacle.ambiguous for obstacle in reported)
+        whole_cohort = ledger.knows_cohort(queue) or (unsettled and ledger.has_peers(queue))
+        computed = list(_compute(workload, queue, snapshot, ledger, whole_cohort))
     if not reported:
         return [refusal for refusal in computed if all(refusal.by_flavor.values())]
 
@@ -61,12 +65,14 @@ def _merge(said: list[Obstacle], computed: list[Obstacle]) -> list[Obstacle]:
     merged = []
     for obstacle in said:
         same = numbers.pop((obstacle.code, obstacle.resource), None)
-        if same and obstacle.code == "flavor_mismatch":
-            obstacle = same
-        elif same and obstacle.request is None:
-            obstacle = replace(same, missing=obstacle.missing or same.missing)
+        if same and obstacle.request is None:
+            doubt = obstacle.ambiguous and same.ambiguous
+            obstacle = replace(same, missing=obstacle.missing or same.missing, ambiguous=doubt)
         merged.append(obstacle)
-    return merged + [obstacle for obstacle in numbers.values() if obstacle.code == "exceeds_max_quota"]
+    settled = {obstacle.resource for obstacle in said if not obstacle.ambiguous}
+    return merged + [
+        each for each in numbers.values() if each.code == "exceeds_max_quota" and each.resource not in settled
+    ]
 
 
 def _allow_for_fewer_pods(obstacle: Obstacle, workload: Workload) -> Obstacle:
@@ -81,7 +87,9 @@ def _least(pod_set: PodSet) -> Decimal:
     return Decimal(pod_set.min_count) / pod_set.count if pod_set.min_count and pod_set.count else Decimal(1)
 
 
-def _compute(workload: Workload, queue: ClusterQueue, snapshot: Snapshot, ledger: Ledger) -> Iterator[Refusal]:
+def _compute(
+    workload: Workload, queue: ClusterQueue, snapshot: Snapshot, ledger: Ledger, whole_cohort: bool
+) -> Iterator[Refusal]:
     """Follows Kueue: pod sets in turn, the first flavor that fits, no going back. One that fits has no obstacle."""
     taken: dict[Key, Decimal] = defaultdict(Decimal)
     for pod_set in workload.pod_sets:
@@ -95,7 +103,9 @@ def _compute(workload: Workload, queue: ClusterQueue, snapshot: Snapshot, ledger
             wanted = {resource: requests[resource] for resource in group.covered_resources if resource in requests}
             if not wanted or not group.flavors:
                 continue
-            by_flavor = dict(_judge_group(pod_set, wanted, group, queue, taken, snapshot, ledger))
+            by_flavor = dict(
+                _judge_group(pod_set, wanted, group, ledger.queues[queue.name], taken, snapshot, whole_cohort)
+            )
             yield Refusal(pod_set.name, by_flavor)
             chosen = min(by_flavor, key=lambda flavor: (not _hope(by_flavor[flavor]), bool(by_flavor[flavor])))
             for resource, value in wanted.items() if _hope(by_flavor[chosen]) else ():
@@ -106,19 +116,18 @@ def _judge_group(
     pod_set: PodSet,
     wanted: dict[str, Decimal],
     group: ResourceGroup,
-    queue: ClusterQueue,
+    shares: dict[Key, Share],
     taken: dict[Key, Decimal],
     snapshot: Snapshot,
-    ledger: Ledger,
+    whole_cohort: bool,
 ) -> Iterator[tuple[str, list[Obstacle]]]:
-    whole_cohort = ledger.knows_cohort(queue)
     for name in (flavor.name for flavor in group.flavors):
         if name in snapshot.flavors and (why := mismatch(pod_set.spec, snapshot.flavors[name])):
             yield name, [Obstacle("flavor_mismatch", pod_set.name, name, detail=why)]
             continue
         obstacles = []
         for resource, own in wanted.items():
-            share = ledger.queues[queue.name].get((name, resource))
+            share = shares.get((name, resource))
             if share is None:
                 continue
             request = own + taken.get((name, resource), ZERO)

@@ -31,14 +31,20 @@ class Hardware:
     def _judge(self, name: str) -> FlavorHealth:
         snapshot, quota = self._snapshot, self._gpu_quota[name]
         flavor = snapshot.flavors.get(name)
-        if flavor is None or not (snapshot.nodes or "Node" in snapshot.complete):
-            why = "does not exist" if not flavor and "ResourceFlavor" in snapshot.complete else "has unknown nodes"
+        nodes = [
+            node for node in snapshot.nodes.values() if flavor and flavor.node_labels.items() <= node.labels.items()
+        ]
+        if flavor is None or not (nodes or "Node" in snapshot.complete):
+            why = (
+                "does not exist"
+                if not flavor and "ResourceFlavor" in snapshot.complete
+                else "has nodes that were not read"
+            )
             summary = f"Flavor {name} {why}."
             return FlavorHealth(
                 flavor=name, summary=summary, nodes=None, usable_gpus=None, quota_gpus=quota, problems=[]
             )
 
-        nodes = [node for node in snapshot.nodes.values() if flavor.node_labels.items() <= node.labels.items()]
         names_by_problem, usable = defaultdict(list), 0
         # A taint that all its GPU nodes have is how the pool is set up. One that few have is what keeps pods off.
         taints = [_barring_taints(node) for node in nodes if _gpus(node.capacity)]

@@ -169,7 +169,7 @@ class CheckState(Part):
 class Workload(Item):
     queue_name: Name = at("spec.queueName", default="")
     priority: int = at("spec.priority", default=0)
-    active: bool = at("spec.active", default=True)
+    active: bool | None = at("spec.active", default=None)
     pod_sets: list[PodSet] = at("spec.podSets", default_factory=list, max_length=64)
     admitted_by: Name = at("status.admission.clusterQueue", "spec.admission.clusterQueue", default="")
     assignments: list[PodSetAmounts] = at("status.admission.podSetAssignments", default_factory=list)

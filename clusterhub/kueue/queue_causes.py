@@ -1,6 +1,7 @@
 """What is broken on the way from a namespace through a LocalQueue to a ClusterQueue."""
 
 import re
+from functools import cache
 
 from clusterhub.kueue.objects import ClusterQueue, LocalQueue
 from clusterhub.kueue.quota import Ledger
@@ -44,6 +45,9 @@ class QueueCauses:
 
     def __init__(self, snapshot: Snapshot, ledger: Ledger) -> None:
         self._snapshot, self._ledger = snapshot, ledger
+        # Suggesting a name is slow, and a whole sweep shares one slip.
+        self._missing_local_queue = cache(self._no_local_queue)
+        self._missing_cluster_queue = cache(self._no_cluster_queue)
         self._chains: dict[tuple[str, str, bool], list[QueueCause]] = {}
 
     def of_chain(self, namespace: str, queue_name: str, *, presume_complete: bool = False) -> list[QueueCause]:
@@ -141,7 +145,7 @@ class QueueCauses:
                 return next(iter(self.of_cluster_queue(named) if named else []), _inactive_unseen(name))
         return None
 
-    def _missing_local_queue(self, name: str, namespace: str) -> QueueCause:
+    def _no_local_queue(self, name: str, namespace: str) -> QueueCause:
         queues = self._snapshot.local_queues.values()
         near = suggestion(name, (queue.name for queue in queues if queue.namespace == namespace))
         if not near and name in self._snapshot.cluster_queues:
@@ -154,7 +158,7 @@ class QueueCauses:
             fix="Correct the job's kueue.x-k8s.io/queue-name label, or create the LocalQueue in the job's namespace.",
         )
 
-    def _missing_cluster_queue(self, name: str) -> QueueCause:
+    def _no_cluster_queue(self, name: str) -> QueueCause:
         which = f"ClusterQueue {name}" if name else "a ClusterQueue"
         near = suggestion(name, self._snapshot.cluster_queues)
         return QueueCause(

@@ -1,6 +1,6 @@
 """Kueue's quota arithmetic, through the cohort tree."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property
@@ -80,6 +80,7 @@ class Ledger:
         self.queues: dict[str, dict[Key, Share]] = {}
         self.cohorts: dict[str, dict[Key, Share]] = defaultdict(dict)
         self._held: dict[str, dict[Key, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+        self._members = Counter(queue.parent for queue in snapshot.cluster_queues.values())
         self._accepted: dict[str, set[str]] = defaultdict(set)
         for workload in snapshot.workloads.values():
             for pod_set in workload.pod_sets if workload.holds_quota else ():
@@ -127,6 +128,10 @@ class Ledger:
     def knows_cohort(self, queue: ClusterQueue) -> bool:
         """Whether every lender was read. Files may hold only some of a cohort."""
         return not queue.parent or {"ClusterQueue", "Cohort"} <= self._snapshot.complete
+
+    def has_peers(self, queue: ClusterQueue) -> bool:
+        """Whether more of its cohort is here than itself, so that whoever chose the files meant to give it all."""
+        return self._members[queue.parent] > 1 or queue.parent in self._snapshot.cohorts
 
     def _reserved(self, queue: ClusterQueue) -> dict[Key, Decimal]:
         if queue.reservations is None:

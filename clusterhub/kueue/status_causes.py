@@ -103,13 +103,12 @@ def _meaning(rows: list[tuple[str, str, CauseCode, bool | None, str, str]], said
 
 def deactivation(workload: Workload) -> QueueCause | None:
     evicted, unreserved = workload.met("Evicted"), workload.unmet("QuotaReserved")
-    # These stay on the Workload after it is switched on again, so they count only where there is no spec to read.
-    reported = not workload.pod_sets and any(
-        said.reason.startswith(("Deactivated", "InactiveWorkload")) or "workload is deactivated" in said.message
-        for said in [unreserved or evicted]
-        if said
+    # An eviction stays on a Workload that is switched on again, so it counts only where the spec does not say.
+    latest = unreserved if unreserved and not (evicted and evicted.message == unreserved.message) else evicted
+    reported = latest and re.match(
+        "Deactivated|InactiveWorkload|.*workload is deactivated", f"{latest.reason} {latest.message}"
     )
-    if workload.active and not reported:
+    if workload.active or (workload.active is None and not reported):
         return None
     said = evicted or unreserved
     why = next((text for key, text in _WHY_DEACTIVATED.items() if said and key in said.reason), "It was deactivated")
@@ -214,9 +213,9 @@ def unschedulable(pods: list[Pod], hardware_trouble: str) -> QueueCause | None:
     return QueueCause(
         code="pods_unschedulable",
         explanation=f"Kueue admitted it, but {count(len(refused), 'pod')} cannot be placed on a node. "
-        f"{hardware_trouble or reason}",
+        f"{reason} {hardware_trouble}".strip(),
         fix="Repair, free or uncordon those nodes, or lower nominalQuota to what the nodes really have."
-        if hardware_trouble
+        if hardware_trouble and re.search("Insufficient|unschedulable|taint", reason)
         else "Compare the scheduler's message with the pods' requests, selectors and tolerations.",
         waiting_helps=None,
         evidence=clip(said.message),

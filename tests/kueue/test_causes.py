@@ -138,6 +138,21 @@ def test_files_with_part_of_a_cohort_do_not_prove_a_job_too_big():
     assert (codes(found), found.waiting_helps) == (["waiting_for_quota"], None)
 
 
+def test_files_with_the_rest_of_a_cohort_do_unless_kueue_disagrees():
+    cohort = [*queue({"a": 16}, cohortName="c"), k.cluster_queue("peer", k.quotas({"a": 4}), cohortName="c")]
+    explainer = offline([*cohort, pending("silent", 24), pending("tried", 24, k.no_flavor(FULL % "a"))])
+    found = by_job(explainer)
+    assert (codes(found["ns/silent"]), codes(found["ns/tried"])) == (["exceeds_max_quota"], ["waiting_for_quota"])
+    assert found["ns/tried"].waiting_helps is True
+    assert "could lend more" in answers.overview(explainer, answers.Window()).gaps[0]
+
+
+def test_a_workload_that_was_switched_on_again_is_not_deactivated():
+    evicted = k.condition("Evicted", True, "Deactivated", "The workload is deactivated")
+    assert codes(lone(evicted)) == ["deactivated"]
+    assert codes(lone(evicted, k.no_flavor(FULL % "a"))) == ["waiting_for_quota"]
+
+
 def test_a_job_that_accepts_fewer_pods_is_not_too_big():
     elastic = pending("elastic", 24, k.no_flavor(TOO_BIG % "a"))
     elastic["spec"]["podSets"][0]["minCount"] = 2

@@ -68,9 +68,9 @@ def tidy_bundles() -> None:
                 continue
         archive = settings.HOME / bundle.path
         _draft(archive).unlink(missing_ok=True)
-        seen[bundle.run.cluster_id] += archive.exists()
-        expired = bundle.run.created_at < timezone.now() - RETENTION or seen[bundle.run.cluster_id] > KEPT_PER_CLUSTER
-        if expired or not archive.exists():
+        fresh = archive.exists() and bundle.run.created_at > timezone.now() - RETENTION
+        seen[bundle.run.cluster_id] += fresh
+        if not fresh or seen[bundle.run.cluster_id] > KEPT_PER_CLUSTER:
             archive.unlink(missing_ok=True)
             bundle.delete()
 
