@@ -16,7 +16,7 @@ from tests.mcp.reference import reference
 TOOLS = all_tools()
 TOPICS = {
     "preconditions": r"\bNeeds\b",
-    "side effects": r"[Cc]hanges|[Rr]ead-only|[Tt]akes the|Ends|Stores|[Ww]rites|Excludes|Replaces",
+    "side effects": r"[Cc]hanges|[Rr]ead-only|[Tt]akes the|Only reads|stay out|Ends|Stores|[Ww]rites|Excludes|Replaces",
     "cost": r"[Ff]ree\b|[Cc]osts?\b",
     "duration": r"[Ii]nstant|second|minute",
     "retry": r"retry",
@@ -57,7 +57,7 @@ def test_no_description_is_copied_to_an_argument_of_another_name():
 def test_descriptions_and_prompts_point_only_to_tools_that_exist():
     texts = [tool.description for tool in TOOLS.values()] + [prompt.text for prompt in PROMPTS.values()]
     mentioned = set(re.findall(r"\b(?:get|list|run|find|compute|explain|cancel|collect|set)_\w+", " ".join(texts)))
-    assert mentioned - TOOLS.keys() == set()
+    assert mentioned - TOOLS.keys() == {"run_id"}  # A field.
 
 
 def test_the_schemas_change_only_on_purpose():
