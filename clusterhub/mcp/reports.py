@@ -28,6 +28,17 @@ tools = [
         waits=True,
     ),
     Tool(
+        "cancel_acceptance",
+        operations.cancel_acceptance,
+        "Cancel an acceptance",
+        """Cancel a running acceptance. Needs an operator's token and the acceptance's id. Ends its processes on every
+        node, frees the cluster and keeps the steps that have ended. Free, and returns at once. Safe to retry: one that
+        has ended stays as it is. Next: get_acceptance with wait_seconds, to see it end.""",
+        read_only=False,
+        destructive=True,
+        open_world=True,
+    ),
+    Tool(
         "get_vendor_report",
         operations.get_report_digest,
         "Get a vendor report",

@@ -152,7 +152,7 @@ def test_an_acceptance_holds_the_cluster_and_a_cancelled_one_is_incomplete(hub, 
     run = hub.get(under_load)["id"]
     assert hub.api.post(f"/clusters/{cluster}/tests").json()["code"] == "busy"
     assert hub.api.get(f"/runs/{run}/report").status_code == 409
-    hub.post(f"/runs/{run}/cancel")
+    hub.call_tool("cancel_acceptance", id=run)
     ended = hub.wait_for(under_load)
     assert (ended["status"], ended["verdict"], len(ended["checks"])) == ("cancelled", "incomplete", 2)
     assert hub.api.get(f"/runs/{run}/report.html").is_success

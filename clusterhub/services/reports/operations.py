@@ -89,6 +89,14 @@ def get_acceptance(actor: Actor, request: AcceptanceRef) -> Digest:
     return digest_of(find_run(actor, request.id, RunKind.ACCEPTANCE))
 
 
+@operation(Role.OPERATOR)
+def cancel_acceptance(actor: Actor, request: AcceptanceRef) -> Digest:
+    """Asks an acceptance to stop. It shows as cancelled once its processes are gone."""
+    run = find_run(actor, request.id, RunKind.ACCEPTANCE)
+    queue.request_cancel(actor, run)
+    return digest_of(run)
+
+
 @operation(Role.VIEWER)
 def get_report_digest(actor: Actor, request: RunRef) -> Digest:
     """Gives the heart of a run's vendor report, and where to get the whole."""

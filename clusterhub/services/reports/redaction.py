@@ -62,7 +62,7 @@ class Redactor:
         """A copy with every string redacted, so that a field added later cannot be forgotten."""
         copy: Any = value
         if type(value) is str:
-            copy = self.text(value)
+            copy = self.text(copy)
         elif isinstance(value, list):
             copy = [self.everywhere(item) for item in value]
         elif isinstance(value, Mapping):
