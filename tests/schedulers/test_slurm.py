@@ -55,6 +55,7 @@ BUSY = {"State": "MIXED", "CPUAlloc": 8}
         ({"GresUsed": "gpu:h100:3(IDX:0,4-5),scratch:0"}, 3, [0, 4, 5]),
         ({"GresUsed": "gpu:(null):2(IDX:6-7)"}, 2, [6, 7]),
         ({"GresUsed": "gpu:2"}, 2, None),
+        ({"GresUsed": "gpu:2(IDX:0-999)"}, 2, None),
         ({"GresUsed": "gpu:h100:1(IDX:0),shard:h100:5(0/8,0/8,5/8,0/8)"}, 2, [0, 2]),
         ({"GresUsed": "gpu:h100:0(IDX:N/A),mps:50"}, None, None),
         ({"GresUsed": None, "CfgTRES": "gres/gpu=8", "AllocTRES": "cpu=8,gres/gpu=4,gres/gpu:h100=4"}, 4, None),

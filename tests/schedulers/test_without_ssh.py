@@ -75,6 +75,14 @@ def test_a_run_ends_when_slurm_takes_its_nodes_back(hub, guarded):
         assert hub.get(f"/clusters/{cluster['id']}")["status"] == "ready"
 
 
+def test_a_search_for_slow_nodes_runs_under_srun(hub, guarded):
+    with registered(hub, by_login_node(guarded, "searched", gpus_per_node=0)) as cluster:
+        started = hub.post(f"/clusters/{cluster['id']}/diagnoses")
+        diagnosis = hub.wait_for(f"/diagnoses/{started['id']}", seconds=280)
+    assert diagnosis["rounds"], diagnosis["summary"]
+    assert not guarded.is_held()
+
+
 def test_set_up_and_its_removal_go_through_srun(hub, guarded):
     wheels = guarded.rig.folder / "wheels"
     wheels.mkdir()

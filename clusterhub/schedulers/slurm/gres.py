@@ -29,7 +29,8 @@ class Gres:
         spans = [_INDEX_RANGE.fullmatch(span) for span in self.detail.removeprefix("IDX:").split(",")]
         if not self.detail.startswith("IDX:") or not all(spans):
             return None
-        return [index for span in spans if span for index in range(int(span[1]), int(span[2] or span[1]) + 1)]
+        ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) for span in spans if span]
+        return [index for each in ranges for index in each] if sum(map(len, ranges)) <= self.count else None
 
 
 def parse_gres(text: str) -> list[Gres]:

@@ -7,11 +7,11 @@ from clusterhub.hosts import fold_hosts
 from clusterhub.models import Node, Role
 from clusterhub.services import audit
 from clusterhub.services.actors import Actor
-from clusterhub.services.clusters.lifecycle import await_machines
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
 from clusterhub.services.clusters.settings import require_access_to
 from clusterhub.services.lookup import find_live_cluster
 from clusterhub.services.operations import operation
+from clusterhub.services.provisioning import await_machines
 from clusterhub.services.schedulers.discovery import listed_nodes
 
 

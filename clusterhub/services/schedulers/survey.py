@@ -10,7 +10,7 @@ from clusterhub.errors import HubError, Unreachable
 from clusterhub.hosts import parse_endpoint
 from clusterhub.models import Cluster, Gateway, Node, NodeStatus
 from clusterhub.probes.scheduler_view import SchedulerView
-from clusterhub.remote.ssh import Shell, SshError, fan_out
+from clusterhub.remote.ssh import Shell, fan_out
 from clusterhub.schedulers.kubernetes.nodes import KubernetesNode, kubernetes_view
 from clusterhub.schedulers.names import Directory
 from clusterhub.schedulers.ray import RayStatus, ray_view
@@ -24,7 +24,7 @@ from clusterhub.services.schedulers.kubernetes import ask_kubernetes
 from clusterhub.services.schedulers.ray import ask_ray
 from clusterhub.services.schedulers.slurm import ask_slurm
 
-_SLURM_ASKERS = 3
+_SLURM_ASKERS = 2
 _LOOPBACK = ("127.", "::1", "localhost")
 _RENAME = "If it has another name there, give that in the node's settings."
 
@@ -97,15 +97,18 @@ class Survey:
         if login:
             question = shells_for(self.cluster, [login])[login]
             return self._remembered(question, lambda: self._ask_login(login))
-        # The whole cluster's first nodes, so that every batch of nodes shares one answer.
-        up = Survey(self.cluster, list(self.cluster.nodes.exclude(status=NodeStatus.DOWN)), refresh=False)
-        able = [node for node in up.governed_by("slurm") if up._facts[node.pk].hostname] or self.governed_by("slurm")
-        shells = tuple(shells_for(self.cluster, able[:_SLURM_ASKERS]).values())
+        shells = tuple(shells_for(self.cluster, self._askers("slurm")[:_SLURM_ASKERS]).values())
         return self._remembered(shells, lambda: _ask_any(shells))
 
     @cached_property
     def kubernetes(self) -> dict[str, KubernetesNode]:
         return self._remembered(("kubernetes", hash(self.cluster.kubeconfig)), self._ask_kubernetes)
+
+    def _askers(self, scheduler: str) -> list[Node]:
+        """From the whole cluster, so that every batch of its nodes shares one answer."""
+        cluster = Survey(self.cluster, list(self.cluster.nodes.exclude(status=NodeStatus.DOWN)), refresh=False)
+        able = [node for node in cluster.governed_by(scheduler) if cluster._facts[node.pk].hostname]
+        return sorted(able, key=lambda node: node.excluded) or self.governed_by(scheduler)
 
     def _ask_login(self, login: Gateway) -> SlurmAnswer:
         [(_, result)] = contact(self.cluster, [login], lambda _, shell: shell.run("true", timeout=15))
@@ -135,11 +138,9 @@ class Survey:
     def _ray_views(self, nodes: list[Node]) -> Iterator[SchedulerView]:
         """One node speaks for its whole Ray cluster. Those that it does not mention are asked themselves."""
         errors: dict[int, HubError] = {}
-        askers = sorted(
-            (node for node in nodes if has_ssh(self.cluster, node)), key=lambda n: n.status != NodeStatus.UP
-        )
-        for batch in askers[:1], askers[1:]:
-            shells = shells_for(self.cluster, [node for node in batch if node.pk not in self.ray])
+        for batch in self._askers("ray")[:1], nodes:
+            unasked = [node for node in batch if node.pk not in self.ray and node.pk not in errors]
+            shells = shells_for(self.cluster, [node for node in unasked if has_ssh(self.cluster, node)])
             for node, answer in self._ask_ray(shells):
                 if isinstance(answer, HubError):
                     errors[node.pk] = answer
@@ -187,7 +188,7 @@ class Survey:
 def _ask_any(shells: Sequence[Shell]) -> SlurmAnswer:
     *first, last = shells
     for shell in first:
-        with suppress(SshError):
+        with suppress(HubError):
             return SlurmAnswer(shell, ask_slurm(shell))
     return SlurmAnswer(last, ask_slurm(last))
 
