@@ -65,16 +65,13 @@ def import_log(request: HttpRequest, actor: Actor) -> HttpResponse:
     if isinstance(upload, UploadedFile):
         if "log" in arguments:
             raise Invalid("There is both a file and pasted text.", hint="Import one at a time.")
-        arguments = {"name": (upload.name or "")[:150]} | arguments | {"log": _text_of(upload)}
+        text = upload.read().decode(errors="replace").replace("\0", "")
+        arguments = {"name": (upload.name or "")[:150], **arguments, "log": text}
     elif "log" not in arguments:
         raise Invalid("There is nothing to import.", hint="Choose a file, or paste a log.")
     ids = [test.id for test in importing.import_log.call(actor, arguments).tests]
     listing = f"{reverse('compare')}?cursor={ids[-1] + 1}&limit={len(ids)}"
     return go(request, reverse("test", args=ids) if len(ids) == 1 else listing)
-
-
-def _text_of(upload: UploadedFile) -> str:
-    return upload.read().decode(errors="replace").replace("\0", "")  # type: ignore[no-any-return]
 
 
 @page()

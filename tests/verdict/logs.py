@@ -14,7 +14,8 @@ def hosts(count):
 
 def rank_lines(nodes, each, gpu=H100):
     return "".join(
-        f"#  Rank {rank:2} Group  0 Pid {900 + rank} on {hosts(nodes)[rank // each]} device {rank % each:2} [0x1b] {gpu}\n"
+        f"#  Rank {rank:2} Group  0 Pid {900 + rank} on {hosts(nodes)[rank // each]} "
+        f"device {rank % each:2} [0x1b] {gpu}\n"
         for rank in range(nodes * each)
     )
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clusterhub.lab import Lab
+from clusterhub.lab import Lab, Scenario
 from clusterhub.lab.scenarios import HEALTHY, LAUNCH_FAILURE, SLOW_NODE, SOCKET_FALLBACK
 from tests.verdict.logs import sweep
 
@@ -52,6 +52,22 @@ def test_the_verdict_is_the_same_in_rest_mcp_and_the_browser(hub, tests):
         page.locator(".legendtext", has_text="Expected").wait_for()
         page.get_by_text("latency", exact=True).click()
         page.get_by_text("Latency (µs)").wait_for()
+
+
+def test_the_curve_fills_live_against_the_band_and_survives_a_reload(hub):
+    scenario = Scenario.of("unhurried", "gpu-[91-92]")
+    with Lab(scenario, pace=12) as lab, hub.browser() as page:
+        hub.add_cluster(**lab.registration(scenario))
+        path = f"/tests/{hub.post('/clusters/unhurried/tests')['id']}"
+        page.goto(path)
+        points = page.locator(".scatterlayer .point")
+        points.first.wait_for()
+        so_far = points.count()
+        points.nth(so_far).wait_for()
+        page.locator(".legendtext", has_text="Expected").wait_for()
+        page.reload()
+        points.nth(so_far).wait_for()
+        assert hub.post(f"{path}/cancel")["result"]["passed"] is not True
 
 
 def test_the_baseline_and_the_contract_judge_later_tests_and_the_trend_shows_them(hub, lab, tests):

@@ -33,9 +33,24 @@ def only_run(text):
 @pytest.mark.parametrize(
     ("header", "line", "time_us", "wrong"),
     [
-        ("bytes N type op time algbw busbw res time algbw busbw res", "64 16 float sum 0.020 1.00 2.00 N/A 0.030 1.00 1.50 N/A", 20, None),
-        ("size count type time algbw busbw error time algbw busbw error", "64 8 float 20.0 1.00 2.00 0e+00 30.0 1.00 1.50 0e+00", 20, None),
-        ("size count type root time algbw busbw error time algbw busbw error", "64 16 float 0 20 1.00 2.00 2e-07 30 1.00 1.50 2e-07", 20, None),
+        (
+            "bytes N type op time algbw busbw res time algbw busbw res",
+            "64 16 float sum 0.020 1.00 2.00 N/A 0.030 1.00 1.50 N/A",
+            20,
+            None,
+        ),
+        (
+            "size count type time algbw busbw error time algbw busbw error",
+            "64 8 float 20.0 1.00 2.00 0e+00 30.0 1.00 1.50 0e+00",
+            20,
+            None,
+        ),
+        (
+            "size count type root time algbw busbw error time algbw busbw error",
+            "64 16 float 0 20 1.00 2.00 2e-07 30 1.00 1.50 2e-07",
+            20,
+            None,
+        ),
         ("", "64 16 float sum 132154 1.00 2.00 2e-07 30.0 1.00 1.50 2e-07", 132154, None),
         ("", "64 16 float none 0 20.0 1.00 2.00 3 30.0 1.00 1.50 4", 20, 7),
         ("", "64 16 float -1 20.0 1.00 2.00 0 30.0 1.00 1.50 0", 20, 0),
@@ -47,7 +62,7 @@ def only_run(text):
         ("", "[0] 64 16 float sum -1[0] 20.0 1.00 2.00 0[0] 30.0 1.00 1.50 0", 20, 0),
         ("", "| 64 | 16 | float | sum | -1 | 20.0 | 1.00 | 2.00 | 0 | 30.0 | 1.00 | 1.50 | 0 |", 20, 0),
     ],
-)  # fmt: skip
+)
 def test_every_layout_of_a_row(header, line, time_us, wrong):
     [size] = only_run(f"{header}\n{line}\n").sizes
     assert (size.size_bytes, size.busbw_gb_s, size.time_us, size.wrong) == (64, 2.0, time_us, wrong)
@@ -99,7 +114,8 @@ def test_a_row_survives_debug_lines_landing_inside_it(host, noise):
 
 
 def test_fragments_of_several_ranks_on_one_line():
-    text = "[1,0]<stdout>: 64 16 float sum -1 2[1,3]<stdout>:a:1:1 [3] NCCL INFO 7[1,0]<stdout>:0.5 1.00 2.00 0 30.0 1.00 1.50 0"
+    text = "[1,0]<stdout>: 64 16 float sum -1 2[1,3]<stdout>:a:1:1 [3] NCCL INFO 7"
+    text += "[1,0]<stdout>:0.5 1.00 2.00 0 30.0 1.00 1.50 0"
     assert only_run(text).sizes[0].time_us == 20.5
 
 
