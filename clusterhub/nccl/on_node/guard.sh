@@ -9,12 +9,12 @@
 # variables to the command line of its daemons, so a guard with the same token on another node finds those too.
 marked() {
   local process files=()
-  for process in /proc/[0-9]*; do
+  for process in "$SYSROOT"/proc/[0-9]*; do
     [ -O "$process" ] && files+=("$process/environ" "$process/cmdline")
   done
   # The bracket keeps grep from finding itself.
   for process in $(grep -ls "clusterhub[-]$token" /dev/null "${files[@]}"); do
-    process=${process#/proc/}
+    process=${process##*/proc/}
     echo "${process%/*}"
   done
 }

@@ -1,6 +1,7 @@
 """Times and checks one collective with PyTorch, by nccl-tests' rules. Tests and the slow-node search both use it."""
 
 import time
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any, Callable, List, Tuple
 
@@ -51,8 +52,15 @@ def join(backend: str, address: str, port: int, rank: int, ranks: int, timeout_s
     return store
 
 
-def leave() -> None:
-    dist.destroy_process_group()
+def leave(store: Any) -> None:
+    """Waits until every rank is done, after which the process must exit with os._exit.
+
+    The group is not destroyed, because in PyTorch 2.0 that often hangs.
+    """
+    with suppress(RuntimeError):  # Rank 0 takes the store with it, but only once all are done.
+        if store.add("ranks done", 1) == dist.get_world_size():
+            store.set("all done", "yes")
+        store.wait(["all done"])
 
 
 class Bench:

@@ -41,8 +41,7 @@ class Sweep:
             self.measure_while_time_lasts(sizes)
         self.say(f"# Out of bounds values : {self.failed_checks} {'FAILED' if self.failed_checks else 'OK'}")
         self.say(f"# Avg bus bandwidth    : {sum(self.bandwidths) / max(len(self.bandwidths), 1):g}")
-        self.bench.agree([0])  # Rank 0 serves the store, and must finish printing before a failure ends it.
-        measure.leave()
+        measure.leave(self.store)
         return not self.failed_checks
 
     def say(self, text: str) -> None:
