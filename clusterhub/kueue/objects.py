@@ -192,7 +192,7 @@ class Workload(Item):
 
 class ResourceQuota(Part):
     name: Name
-    nominal_quota: Quantity = Decimal()
+    nominal_quota: Quantity
     borrowing_limit: Quantity | None = None
     lending_limit: Quantity | None = None
 
