@@ -1,5 +1,6 @@
 """Searches with real Gloo traffic between six hosts, through a real hub."""
 
+import re
 import signal
 
 import psutil
@@ -29,7 +30,12 @@ def rig(hosts):
 @pytest.fixture
 def start(hub, rig, request):
     ssh = {"user": "root", "private_key": rig.private_key}
-    body = {"name": request.node.name[5:45], "hosts": rig.endpoints, "ssh": ssh, "python": torch_python()}
+    body = {
+        "name": re.sub(r"\W", "", request.node.name)[5:45],
+        "hosts": rig.endpoints,
+        "ssh": ssh,
+        "python": torch_python(),
+    }
     with registered(hub, body | {"trust_host_keys": True}) as cluster:
         yield lambda **options: "/diagnoses/{id}".format(**hub.post(f"/clusters/{cluster['id']}/diagnoses", **options))
 

@@ -13,7 +13,6 @@ from clusterhub.services.execution.launch import Ran, run_nccl_tests
 _ITERATIONS = 8
 _PILOT_BYTES = 16 * MIB
 _SECONDS_AN_OPERATION = 0.25
-_NO_LOGIN = {"ssh_between_nodes", "ssh_host_key"}
 _MOST_AT_ONCE = 512
 
 
@@ -45,7 +44,7 @@ class NcclTestsMeter(Meter):
 
         def measure(team: Team) -> Figure:
             ran = self._launch(team, traffic, size, patience)
-            self.lost |= {host: error.message for host, error in ran.lost.items() if host in team}
+            self.lost |= {host: error.message for host, error in ran.lost.items() if host in self.bed.shells}
             return _figure(ran, len(team) * len(traffic.gpus), patience)
 
         with ThreadPoolExecutor(min(len(teams), _MOST_AT_ONCE), "search") as pool:
@@ -54,23 +53,32 @@ class NcclTestsMeter(Meter):
     def _launch(self, team: Team, traffic: Traffic, size: int, patience: int) -> Ran:
         if self.interrupted or not self.lost.keys().isdisjoint(team):
             return Ran(cut="cancelled")
-        # Only the first node's logins to the others are known to work.
+
+        def launch(launcher: str) -> Ran:
+            return run_nccl_tests(
+                self.bed.among(team),
+                Sweep(min_bytes=size, max_bytes=size, iterations=_ITERATIONS),
+                traffic.env | ({"NCCL_TESTS_DEVICE": str(traffic.gpus[0])} if len(traffic.gpus) == 1 else {}),
+                min(patience, self._seconds_left),
+                self._stop,
+                self._progress,
+                ranks_per_node=len(traffic.gpus),
+                launch_from=launcher,
+            )
+
+        # A team's own mpirun spreads the load, but only the first node's logins to the others are known to work.
         first = self.bed.site.members[0].host
-        launcher = first if self._through_first_node and len(team) > 1 and first not in self.lost else None
-        ran = run_nccl_tests(
-            self.bed.among(team),
-            Sweep(min_bytes=size, max_bytes=size, iterations=_ITERATIONS),
-            traffic.env | ({"NCCL_TESTS_DEVICE": str(traffic.gpus[0])} if len(traffic.gpus) == 1 else {}),
-            min(patience, self._seconds_left),
-            self._stop,
-            self._progress,
-            ranks_per_node=len(traffic.gpus),
-            launch_from=launcher,
-        )
-        if not launcher and first not in {*self.lost, team[0]} and _NO_LOGIN & {cause.code for cause in ran.log.causes}:
-            self._through_first_node = True
-            return self._launch(team, traffic, size, patience)
+        if len(team) == 1 or self.bed.site.srun or first == team[0] or first in self.lost:
+            return launch(team[0])
+        if not self._through_first_node and not _never_started(ran := launch(team[0])):
+            return ran
+        ran = launch(first)
+        self._through_first_node |= ran.succeeded
         return ran
+
+
+def _never_started(ran: Ran) -> bool:
+    return not (ran.succeeded or ran.cut or ran.lost or ran.log.runs)
 
 
 def _figure(ran: Ran, ranks: int, patience: int) -> Figure:
