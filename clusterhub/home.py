@@ -7,12 +7,28 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from clusterhub.errors import Invalid
+
 DATABASE_FILE = "clusterhub.sqlite3"
 SECRET_FILE = "secret-key"
+POSTGRESQL_MARK = "uses-postgresql"
 
 
 def home_folder() -> Path:
     return Path(os.environ.get("CLUSTERHUB_HOME") or user_data_path("clusterhub")).expanduser().resolve()
+
+
+def database_url(home: Path) -> str:
+    """Empty for SQLite. A forgotten variable must not open, or back up, an empty database in place of the real one."""
+    url = os.environ.get("DATABASE_URL", "")
+    if url and not url.startswith(("postgres://", "postgresql://")):
+        raise Invalid("DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME.", hint="Unset it for SQLite.")
+    if not url and (home / POSTGRESQL_MARK).exists():
+        raise Invalid(
+            f"The hub in {home} uses PostgreSQL, and DATABASE_URL is not set.",
+            hint=f"Set it. To go back to SQLite, delete the file {POSTGRESQL_MARK} there.",
+        )
+    return url
 
 
 def secret_key(home: Path) -> str:

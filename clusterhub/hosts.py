@@ -1,12 +1,14 @@
 """Host lists as people write them: ranges, pasted lists and MPI hostfiles."""
 
+import functools
 import ipaddress
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
-from ClusterShell.RangeSet import RangeSetException
+from ClusterShell.RangeSet import RangeSet, RangeSetException
 
 from clusterhub.errors import Invalid, TooLarge
 
@@ -19,6 +21,7 @@ _AS_TYPED = str.maketrans("\u2010\u2011\u2013\u2018\u2019\u201c\u201d", "---''\"
 _JSON_LIST = re.compile(r"""\[\s*["'].*\]""", re.DOTALL)
 _ADDRESS_BESIDE_NAME = re.compile(r"(\d+\.){3}\d+ [A-Za-z]|[A-Za-z]\S* (\d+\.){3}\d+$")
 _WORD = re.compile(r"(?:\[[^\[\]]*\]|[^\s,;\[])+|\[")
+_LAST_NUMBER = re.compile(r"(?!.*:.*:)(?P<before>.*\D)(?P<number>\d{1,9})(?P<after>\D*)", re.ASCII)
 _RANGE = re.compile(r"\[([^\]:]*)\]")
 _RANGE_ITEM = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?", re.ASCII)
 _HOSTFILE_SETTING = re.compile(r"\b(?:max[-_])?slots\s*=\s*\d+|\b(?:cpu|count)=\d+")
@@ -59,7 +62,10 @@ def expand_hosts(text: str | list[str]) -> list[str]:
     hosts = {host: parse_endpoint(host) for host in dict.fromkeys(written)}
     if len(hosts) > MAX_HOSTS:
         raise _too_many()
+    spellings: dict[tuple[str, int | None], str] = {}
     for host, endpoint in hosts.items():
+        if (other := spellings.setdefault((endpoint.host.lower(), endpoint.port), host)) != host:
+            raise Invalid(f"{other!r} and {host!r} are the same machine.", hint="Keep one of them.")
         if endpoint.host.isdigit():
             raise Invalid(f"{host!r} is a number, not a host.", hint="Leave out counts and numbering.")
         if endpoint.port in _USUAL_SLOTS and not endpoint.host.startswith(("127.", "localhost")):
@@ -74,11 +80,33 @@ def expand_hosts(text: str | list[str]) -> list[str]:
 
 def fold_hosts(hosts: Iterable[str]) -> str:
     """The short form of a host list, such as `gpu-[01-16]`."""
-    hosts = list(hosts)
-    # Ranges inside addresses and ports read worse than the list itself.
-    names = [host for host in hosts if re.fullmatch(r"[A-Za-z][\w.-]*", host)]
-    folded = str(NodeSet.fromlist(names, resolver=RESOLVER_NOGROUP))
-    return ",".join(filter(None, [folded, *sorted(set(hosts) - set(names), key=natural_order)]))
+    return _fold(frozenset(hosts))
+
+
+def short_hosts(hosts: list[str], length: int = 200) -> str:
+    """A folded host list that stays readable however many hosts there are, and however they are named."""
+    folded, shown = fold_hosts(hosts), len(hosts)
+    while len(folded) > length and shown > 1:
+        shown = min(shown // 2, 32)
+        folded = f"{fold_hosts(hosts[:shown])} and {len(hosts) - shown} more"
+    return folded
+
+
+@functools.lru_cache(maxsize=64)  # A list of runs names the same hosts on every row.
+def _fold(hosts: frozenset[str]) -> str:
+    """By the last number alone. NodeSet folds by all of them, and takes seconds on names such as ip-10-0-3-7."""
+    numbers: dict[tuple[str, str], list[str]] = defaultdict(list)
+    parts = []
+    for host in hosts:
+        match = _LAST_NUMBER.fullmatch(host)
+        # A few addresses or ports read better whole.
+        if match and (len(hosts) > 8 or (host[0].isalpha() and ":" not in host)):
+            numbers[match["before"], match["after"]].append(match["number"])
+        else:
+            parts.append(host)
+    for (before, after), group in numbers.items():
+        parts.append(f"{before}[{RangeSet(','.join(group))}]{after}" if group[1:] else f"{before}{group[0]}{after}")
+    return ",".join(sorted(parts, key=lambda part: natural_order(part.replace("[", ""))))
 
 
 def natural_order(name: str) -> list[str | int]:

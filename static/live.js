@@ -19,7 +19,7 @@ export async function refresh() {
 }
 
 async function swapParts() {
-  const response = await fetch(location.href);
+  const response = await fetch(location.href, { headers: JSON.parse(document.body.getAttribute("hx-headers")) });
   if (!response.ok || response.redirected) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of page.querySelectorAll("[data-live]")) {

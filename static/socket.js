@@ -12,7 +12,10 @@ export function listen(path, parameters, onMessage, more = () => true) {
     if (code === REFUSED) return location.reload();
     if (!more()) return;
     // The delay also keeps the warning from flashing while the browser leaves the page.
-    setTimeout(() => {
+    setTimeout(async () => {
+      // A browser is not told why a handshake failed, so a login that has ended is found this way.
+      const page = await fetch("/settings").catch(() => null);
+      if (page?.redirected) return location.reload();
       offline.hidden = false;
       listen(path, parameters, onMessage, more);
     }, 1500);

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clusterhub.errors import Forbidden, HubError, RateLimited, TooLarge
+from clusterhub.errors import Forbidden, HubError, Invalid, RateLimited, TooLarge
 
 REQUESTS_A_MINUTE = 12_000
 
@@ -37,6 +37,8 @@ def guarded(app: ASGIApp) -> ASGIApp:
             headers = Headers(scope=scope)
             rate.check((scope.get("client") or [""])[0])
             _check_site(headers)
+            if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+                raise Invalid("The address holds a NUL character.")
             _check_size(int(headers.get("content-length", 0)))
             await app(scope, _counting(receive), send)
         except HubError as error:

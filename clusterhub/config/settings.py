@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from clusterhub.home import DATABASE_FILE, home_folder, secret_key
+from clusterhub.home import DATABASE_FILE, database_url, home_folder, secret_key
 
 HOME = home_folder()
 SECRET_KEY = secret_key(HOME)
@@ -31,9 +31,7 @@ CSRF_COOKIE_NAME = "clusterhub_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 128 * 2**20
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # A form can tick every node of the largest cluster.
 
-_database_url = os.environ.get("DATABASE_URL", "")
-if _database_url and not _database_url.startswith(("postgres://", "postgresql://")):
-    raise ImproperlyConfigured("DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME. Unset it for SQLite.")
+_database_url = database_url(HOME)
 DATABASES: dict[str, Any] = {
     "default": dj_database_url.parse(_database_url)
     if _database_url

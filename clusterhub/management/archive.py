@@ -11,7 +11,7 @@ import zlib
 from pathlib import Path
 
 from clusterhub.errors import Conflict, HubError, Invalid, NotFound
-from clusterhub.home import DATABASE_FILE, SECRET_FILE
+from clusterhub.home import DATABASE_FILE, SECRET_FILE, database_url
 
 POSTGRESQL_DUMP = "postgresql.dump"
 # What a running hub keeps for itself, and earlier backups.
@@ -32,13 +32,11 @@ def write_backup(home: Path, file: Path) -> None:
     files = [path for path in home.rglob("*") if _belongs(path.relative_to(home))]
     # Written aside and moved when whole, so that a full disk leaves nothing that looks like a backup.
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
-        database = Path(folder, _database_name())
+        database = Path(folder, _database_name(home))
         if database.name == POSTGRESQL_DUMP:
             _postgresql("pg_dump", "--format=custom", f"--file={database}")
-        elif (home / DATABASE_FILE).stat().st_size:
-            copy_sqlite(home / DATABASE_FILE, database)
         else:
-            raise NotFound(f"{home} holds no database.", hint="If the hub uses PostgreSQL, set DATABASE_URL.")
+            copy_sqlite(home / DATABASE_FILE, database)
         draft = Path(folder, "draft")
         draft.touch(mode=0o600)
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
@@ -58,7 +56,7 @@ def restore_backup(home: Path, file: Path) -> None:
         folder = Path(name)
         try:
             with zipfile.ZipFile(file) as archive:
-                _check_contents(archive, shutil.disk_usage(home).free)
+                _check_contents(archive, home)
                 archive.extractall(folder)
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise Invalid(f"{file} is damaged, or is no ClusterHub backup: {error}.") from None
@@ -76,18 +74,18 @@ def _belongs(path: Path) -> bool:
     return top not in _LEFT_OUT and not top.startswith(DATABASE_FILE) and path.suffix != ".lock"
 
 
-def _database_name() -> str:
-    return POSTGRESQL_DUMP if os.environ.get("DATABASE_URL") else DATABASE_FILE
+def _database_name(home: Path) -> str:
+    return POSTGRESQL_DUMP if database_url(home) else DATABASE_FILE
 
 
-def _check_contents(archive: zipfile.ZipFile, room: int) -> None:
+def _check_contents(archive: zipfile.ZipFile, home: Path) -> None:
     names = set(archive.namelist())
     if SECRET_FILE not in names or not names & {DATABASE_FILE, POSTGRESQL_DUMP}:
         raise zipfile.BadZipFile("it lacks the secret key or the database")
-    if _database_name() not in names:
+    if _database_name(home) not in names:
         hint = "Set DATABASE_URL to an empty database." if POSTGRESQL_DUMP in names else "Unset DATABASE_URL."
         raise Invalid("This backup is of the other kind of database.", hint=hint)
-    if sum(entry.file_size for entry in archive.infolist()) > room:
+    if sum(entry.file_size for entry in archive.infolist()) > shutil.disk_usage(home).free:
         raise Conflict("The disk has no room for this backup's contents.")
 
 

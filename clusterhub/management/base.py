@@ -13,6 +13,7 @@ from django.utils import timezone
 from filelock import FileLock
 
 from clusterhub.errors import Conflict
+from clusterhub.home import POSTGRESQL_MARK
 from clusterhub.management.archive import copy_sqlite
 from clusterhub.services.access.workspaces import default_environment
 
@@ -24,6 +25,8 @@ class HubCommand(BaseCommand):
         _raise_file_limit()
         with FileLock(Path(settings.HOME, "migrate.lock")):
             _migrate()
+            if connection.vendor == "postgresql":
+                Path(settings.HOME, POSTGRESQL_MARK).touch()
             self.environment = default_environment()
         return super().execute(*args, **options)
 

@@ -47,6 +47,7 @@ class Token(models.Model):
     environment = models.ForeignKey(Environment, models.CASCADE, related_name="tokens")
     # Null for a token made on the hub's command line, which belongs to the instance administrator.
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, related_name="tokens")
+    made_with = models.ForeignKey("self", models.CASCADE, null=True, related_name="+")
     name = models.CharField(max_length=64)
     role = models.CharField(max_length=16, choices=Role)
     digest = models.CharField(max_length=64, unique=True)

@@ -36,6 +36,13 @@ class Chore(models.Model):
     due_at = models.DateTimeField()
 
 
+class RunQuerySet(models.QuerySet["Run"]):
+    def decisive(self) -> "RunQuerySet":
+        """The tests that can change a cluster's status or raise an alert."""
+        ended = [RunStatus.PASSED, RunStatus.FAILED]
+        return self.filter(kind=RunKind.TEST, full=True, imported=False, interrupted=False, status__in=ended)
+
+
 class Run(models.Model):
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="runs")
     cluster = models.ForeignKey(Cluster, models.PROTECT, null=True, related_name="runs")
@@ -69,6 +76,8 @@ class Run(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         constraints = [

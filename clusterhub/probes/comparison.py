@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, Field
 
-from clusterhub.hosts import fold_hosts
+from clusterhub.hosts import short_hosts
 
 MAX_VARIANTS = 4
 _MODEL = re.compile(r"\b(?!hbm|sxm|gen)(?:[a-z]{1,3}\d{1,4}[a-z]?|\d{4})\b")
@@ -43,15 +43,6 @@ def odd_ones(traits: Mapping[str, Mapping[str, str]]) -> list[OddOne]:
                 OddOne(trait=trait, hosts=folded, count=len(hosts), value=value, usual=usual, sentence=sentence)
             )
     return found
-
-
-def short_hosts(hosts: list[str], length: int = 200) -> str:
-    """A folded host list that stays readable however many hosts there are, and however they are named."""
-    folded, shown = fold_hosts(hosts), len(hosts)
-    while len(folded) > length and shown > 1:
-        shown = min(shown // 2, 32)
-        folded = f"{fold_hosts(hosts[:shown])} and {len(hosts) - shown} more"
-    return folded
 
 
 def is_gpu_as_ordered(ordered: str, name: str, memory_mib: int | None) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -20,7 +20,7 @@ class Actor:
     user: User | None = None
     # The instance administrator, or one of their tokens, whatever its role.
     owns_hub: bool = False
-    expires_at: datetime | None = None  # Of the token, where one is used.
+    token: Token | None = None
 
     @property
     def workspace(self) -> Workspace:
@@ -109,7 +109,7 @@ def actor_for_token(secret: str, workspace: str | None = None, environment: str 
         home = _environment(home.workspace, owns_hub, environment)
     role = min(Role(token.role), owner_role, key=lambda role: role.rank)
     name = f"{token.user.username} (token {token.name})" if token.user else f"token {token.name}"
-    return Actor(name, home, role, token.user, owns_hub, token.expires_at)
+    return Actor(name, home, role, token.user, owns_hub, token)
 
 
 def _role_of(user: User, workspace: Workspace) -> Role | None:

@@ -1,11 +1,14 @@
 """Finds what an actor may see. An id works anywhere in the workspace; a name, in the actor's environment."""
 
 import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from clusterhub.errors import Conflict, Invalid, NotFound
-from clusterhub.hosts import expand_hosts, fold_hosts
+from clusterhub.hosts import expand_hosts, short_hosts
 from clusterhub.models import Cluster, Node, Run, RunKind
 from clusterhub.services.actors import Actor
 
@@ -27,6 +30,14 @@ def find_live_cluster(actor: Actor, reference: int | str) -> Cluster:
     cluster = find_cluster(actor, reference)
     require_in_service(cluster)
     return cluster
+
+
+@contextmanager
+def changing(cluster: Cluster) -> Iterator[None]:
+    """A transaction that locks the cluster before any of its nodes or runs. In another order, two would deadlock."""
+    with transaction.atomic():
+        require_in_service(Cluster.objects.select_for_update().only("name", "status").get(pk=cluster.pk))
+        yield
 
 
 def require_in_service(cluster: Cluster) -> None:
@@ -75,8 +86,8 @@ def select_nodes(cluster: Cluster, hosts: str | list[str] | None) -> list[Node]:
     wanted = set(expand_hosts(hosts))
     if unknown := wanted - {node.host for node in nodes}:
         raise Invalid(
-            f"{cluster.name} has no node {fold_hosts(unknown)[:300]}.",
-            hint=f"Its nodes are {fold_hosts(node.host for node in nodes)[:300]}.",
+            f"{cluster.name} has no node {short_hosts(sorted(unknown))}.",
+            hint=f"Its nodes are {short_hosts([node.host for node in nodes])}.",
         )
     return [node for node in nodes if node.host in wanted]
 

@@ -53,8 +53,7 @@ class _Workspace(Collector):
         running = Run.objects.filter(cluster__in=self.clusters, status=RunStatus.RUNNING).values_list("cluster", "kind")
         yield self._gauge("runs_active", "Runs under way.", dict.fromkeys(running, 1), "kind")
 
-        ended = [RunStatus.PASSED, RunStatus.FAILED]
-        tests = last_tests(list(self.clusters), full=True, interrupted=False, status__in=ended)
+        tests = last_tests(list(self.clusters), among=Run.objects.decisive())
         passed = {(pk,): test.status == RunStatus.PASSED for pk, test in tests.items()}
         yield self._gauge("full_test_passed", "Whether the last full test passed.", passed)
         times = {(pk,): test.created_at.timestamp() for pk, test in tests.items()}

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from django.db import transaction
 from django.utils import timezone
 
 from clusterhub.models import Cluster, NodeStatus
@@ -13,9 +14,9 @@ PROVISION_SECONDS = 600
 
 def await_machines(cluster: Cluster, seconds: int = PROVISION_SECONDS) -> None:
     """Gives the machines that do not answer a new chance, and a new deadline."""
-    cluster.nodes.filter(status__in=[NodeStatus.DOWN, NodeStatus.UNTRUSTED]).update(
-        status=NodeStatus.PENDING, status_reason="", checked_at=None
-    )
-    Cluster.objects.filter(pk=cluster.pk).update(provision_deadline=timezone.now() + timedelta(seconds=seconds))
-    update_status(cluster)
+    with transaction.atomic():
+        Cluster.objects.filter(pk=cluster.pk).update(provision_deadline=timezone.now() + timedelta(seconds=seconds))
+        silent = cluster.nodes.filter(status__in=[NodeStatus.DOWN, NodeStatus.UNTRUSTED])
+        silent.update(status=NodeStatus.PENDING, status_reason="", checked_at=None)
+        update_status(cluster)
     live.wake_workers()

@@ -119,13 +119,21 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _actor(request: HttpRequest, user: User) -> Actor:
-    """A link can name a workspace and an environment. They then hold for the pages that follow."""
-    workspace, environment = request.session.get("scope", (None, None))
-    if "workspace" in request.GET or "environment" in request.GET:
+    """A link can name a workspace and an environment, which then hold for the pages that follow.
+
+    An open page's forms and updates name its own, since another tab may have moved on.
+    """
+    workspace, environment = stored = request.session.get("scope", [None, None])
+    if of_the_page := request.headers.get("X-Scope"):
+        actor = actor_for_user(user, *of_the_page.partition("/")[::2])
+        if request.method == "GET":
+            return actor
+    elif "workspace" in request.GET or "environment" in request.GET:
         actor = actor_for_user(user, request.GET.get("workspace", workspace), request.GET.get("environment"))
-        if [workspace, environment] != (scope := [actor.workspace.name, actor.environment.name]):
-            request.session["scope"] = scope
-        return actor
-    with contextlib.suppress(NotFound):  # The member has left it since, or the demo has ended.
-        return actor_for_user(user, workspace, environment)
-    return actor_for_user(user)
+    else:
+        with contextlib.suppress(NotFound):  # The member has left it since, or the demo has ended.
+            return actor_for_user(user, workspace, environment)
+        return actor_for_user(user)
+    if stored != (scope := [actor.workspace.name, actor.environment.name]):
+        request.session["scope"] = scope
+    return actor

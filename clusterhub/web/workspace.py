@@ -4,6 +4,7 @@ import json
 import sys
 
 from django.conf import settings
+from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
@@ -48,10 +49,11 @@ def audit_trail(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _client_settings(request: HttpRequest, token: str) -> dict[str, str]:
     url = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     over_http = {"type": "http", "url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
+    database = {"DATABASE_URL": "AS_FOR_SERVE"} if connection.vendor == "postgresql" else {}  # It holds a password.
     over_stdio = {
         "command": sys.executable,
         "args": ["-m", "clusterhub", "mcp"],
-        "env": {"CLUSTERHUB_TOKEN": token, "CLUSTERHUB_HOME": str(settings.HOME)},
+        "env": {"CLUSTERHUB_TOKEN": token, "CLUSTERHUB_HOME": str(settings.HOME)} | database,
     }
     return {
         "curl": f"curl -H 'Authorization: Bearer {token}' {url}/api/v1/clusters",

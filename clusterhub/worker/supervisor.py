@@ -75,7 +75,7 @@ class Supervisor:
         if not self._stopping and time.monotonic() - self._chores_at > 0.9:
             self._chores_at = time.monotonic()
             busy = {name for name, thread in self._chores.items() if thread.is_alive()}
-            self._chores |= {name: _spawn(name, work) for name, work in claim_due_chores(skip=busy).items()}
+            self._chores |= {name: _spawn(name, work) for name, work in claim_due_chores(busy).items()}
 
     def _heartbeat(self) -> None:
         Worker.objects.update_or_create(pk=self.id, defaults={"seen_at": timezone.now()})

@@ -77,7 +77,11 @@ def test_a_token_makes_none_stronger_or_longer_lived_than_itself(owner):
     actor = actor_for_token(created.token)
     with pytest.raises(Forbidden):
         tokens.create_token.call(actor, {"name": "u", "role": "admin"})
-    assert tokens.create_token.call(actor, {"name": "u"}).expires_at == created.expires_at
+    child = tokens.create_token.call(actor, {"name": "u"})
+    assert child.expires_at == created.expires_at
+    tokens.revoke_token.call(owner, {"id": created.id})
+    with pytest.raises(Unauthenticated):
+        actor_for_token(child.token)
 
 
 def test_the_demo_is_for_the_administrator_and_only_while_it_runs(owner, teammate):

@@ -45,6 +45,7 @@ def test_anything_else_is_refused(text):
         ("gpu-01:8\ngpu-02:8", "slots"),
         ("gpu-01 8\ngpu-02 8", "number"),
         ("10.0.0.1 gpu-01\n10.0.0.2 gpu-02", "twice"),
+        ("gpu-01 root@GPU-01", "same machine"),
     ],
 )
 def test_an_ambiguous_list_says_why(text, reason):
@@ -70,9 +71,18 @@ expand_hosts(sys.stdin.read())
     assert "TooLarge" in done.stderr
 
 
-@given(st.sets(st.from_regex(r"(gpu|n|rack[0-9]-)-?[0-9]{1,3}", fullmatch=True), min_size=1))
+@given(
+    st.sets(
+        st.from_regex(r"(gpu|n|rack[0-9]-|10\.0\.[0-2]\.|localhost:2|fd00::1)[0-9]{1,3}", fullmatch=True), min_size=1
+    )
+)
 def test_folding_loses_nothing(hosts):
     assert set(expand_hosts(fold_hosts(hosts))) == hosts
+
+
+def test_only_the_last_number_is_folded():
+    hosts = ["ip-10-0-1-7", "ip-10-0-1-8", "ip-10-0-2-7", "n9.ib", "n10.ib", "n" + "9" * 120]
+    assert fold_hosts(hosts) == f"ip-10-0-1-[7-8],ip-10-0-2-7,n[9-10].ib,{hosts[-1]}"
 
 
 @given(st.text("ab01-[],:@ \n#.!&^/'\"", max_size=30))

@@ -56,10 +56,14 @@ def create_token(actor: Actor, request: NewToken) -> CreatedToken:
     """Creates a token for the caller in this workspace. One made with a token expires no later than that token."""
     actor.require(request.role)
     secret = f"chub_{secrets.token_urlsafe(32)}"
-    limits = [actor.expires_at, timezone.now() + timedelta(days=request.days) if request.days else None]
+    limits = [
+        actor.token.expires_at if actor.token else None,
+        timezone.now() + timedelta(days=request.days) if request.days else None,
+    ]
     token = Token.objects.create(
         environment=actor.environment,
         user=actor.user,
+        made_with=actor.token,
         name=request.name,
         role=request.role,
         digest=digest(secret),
@@ -78,11 +82,13 @@ def list_tokens(actor: Actor, request: Paged) -> Page[TokenLine]:
 
 @operation(Role.VIEWER)
 def revoke_token(actor: Actor, request: TokenRef) -> Done:
-    """Revokes one of the caller's tokens; an admin can revoke anyone's."""
+    """Revokes one of the caller's tokens, and all that were made with it. An admin can revoke anyone's."""
     token = _visible(actor).filter(pk=request.id).first()
     if token is None:
         raise NotFound(f"There is no token {request.id} that you can revoke.")
-    token.revoked_at = timezone.now()
-    token.save(update_fields=["revoked_at"])
+    generation = [token.pk]
+    while generation:
+        Token.objects.filter(pk__in=generation).update(revoked_at=timezone.now())
+        generation = list(Token.objects.filter(made_with__in=generation).values_list("pk", flat=True))
     audit.record(actor, "token.revoke", token.name)
     return Done(message=f"Revoked the token {token.name}.")

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.http import urlencode
 
-from clusterhub.hosts import fold_hosts
-from clusterhub.models import Cluster, ClusterStatus, NodeStatus, Run, RunKind, RunStatus
+from clusterhub.hosts import short_hosts
+from clusterhub.models import Cluster, ClusterStatus, NodeStatus, Run, RunStatus
 from clusterhub.models.alerts import Alert, AlertState, Receiver
 from clusterhub.services.alerts.damping import TEST, WELL, Watch
 from clusterhub.services.jobs import every
@@ -35,7 +35,7 @@ def watch_cluster(cluster: Cluster, now: float) -> None:
         nodes = dict(cluster.nodes.filter(excluded=False).values_list("host", "status"))
         # An excluded or removed node has not recovered; it has stopped mattering.
         watch.subjects = {name: subject for name, subject in watch.subjects.items() if name == TEST or name in nodes}
-        test = _last_full_test(cluster)
+        test = cluster.runs.decisive().order_by("-pk").first()
         watch.observe(_node_states(cluster, nodes) | ({TEST: _test_state(test)} if test else {}), now)
         if changes := watch.announce(now):
             title, body = _compose(cluster, changes, test)
@@ -44,12 +44,6 @@ def watch_cluster(cluster: Cluster, now: float) -> None:
         if stored.watch != (latest := watch.model_dump()):
             stored.watch = latest
             stored.save()
-
-
-def _last_full_test(cluster: Cluster) -> Run | None:
-    ended = [RunStatus.PASSED, RunStatus.FAILED]
-    tests = cluster.runs.filter(kind=RunKind.TEST, full=True, imported=False, interrupted=False, status__in=ended)
-    return tests.order_by("-pk").first()
 
 
 def _test_state(test: Run) -> str:
@@ -77,7 +71,7 @@ def _compose(cluster: Cluster, changes: dict[str, str], test: Run | None) -> tup
     for state, names in sorted(hosts.items()):
         news.append(f"{len(names)} node{'s' * (len(names) > 1)} {_NODE_NEWS[state]}")
         reason = cluster.nodes.filter(host=names[0]).values_list("status_reason", flat=True)[0]
-        lines.append(f"{_NODE_NEWS[state].capitalize()}: {fold_hosts(names)[:500]}. {reason[:300]}".strip())
+        lines.append(f"{_NODE_NEWS[state].capitalize()}: {short_hosts(names)}. {reason[:300]}".strip())
     lines.append(f"The cluster is {cluster.status}.")
     if settings.PUBLIC_URL:
         scope = urlencode({"workspace": cluster.environment.workspace.name, "environment": cluster.environment.name})

@@ -1,6 +1,5 @@
 """Showing and accepting the host keys that machines offer."""
 
-from django.db import transaction
 from pydantic import BaseModel, Field
 
 from clusterhub.errors import Conflict
@@ -10,7 +9,7 @@ from clusterhub.services import audit
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
 from clusterhub.services.clusters.settings import require_access_to
-from clusterhub.services.lookup import find_cluster, find_live_cluster
+from clusterhub.services.lookup import changing, find_cluster, find_live_cluster
 from clusterhub.services.operations import operation
 from clusterhub.services.paging import Page
 from clusterhub.services.provisioning import await_machines
@@ -53,7 +52,7 @@ def accept_host_keys(actor: Actor, request: AcceptHostKeys) -> ClusterDetail:
     """Pins offered host keys. A changed key is accepted only by its fingerprint, so that nobody does it unseen."""
     cluster = find_live_cluster(actor, request.id)
     require_access_to(actor, cluster)
-    with transaction.atomic():
+    with changing(cluster):
         offering = [host for host in _hosts(cluster) if host.offered_host_key]
         if request.fingerprints is None:
             accepted = [host for host in offering if not host.host_key]

@@ -15,7 +15,7 @@ from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
 from clusterhub.services.clusters.settings import ClusterSettings, Endpoint, apply_settings
 from clusterhub.services.jobs import every, request_cancel
-from clusterhub.services.lookup import find_cluster, find_live_cluster
+from clusterhub.services.lookup import changing, find_cluster, find_live_cluster
 from clusterhub.services.operations import Name, operation
 from clusterhub.services.provisioning import PROVISION_SECONDS, await_machines
 from clusterhub.services.status import update_status
@@ -72,15 +72,15 @@ def change_cluster(actor: Actor, request: ChangeCluster) -> ClusterDetail:
     """Changes the settings that are given. Null restores a default."""
     cluster = find_live_cluster(actor, request.id)
     if changed := apply_settings(actor, cluster, request):
-        with transaction.atomic():
+        with changing(cluster):
             _save(cluster, changed)
             audit.record(actor, "cluster.change", cluster.name, ", ".join(sorted(changed)))
-        if changed & (_ACCESS | {"scheduler_settings"}):
-            cluster.nodes.update(status=NodeStatus.PENDING, status_reason="", checked_at=None)
-            await_machines(cluster)
-        else:
-            cluster.nodes.update(checked_at=None)  # What was declared bears on what counts as a fault.
-            live.cluster_changed(cluster)
+            if changed & (_ACCESS | {"scheduler_settings"}):
+                cluster.nodes.update(status=NodeStatus.PENDING, status_reason="", checked_at=None)
+                await_machines(cluster)
+            else:
+                cluster.nodes.update(checked_at=None)  # What was declared bears on what counts as a fault.
+                live.cluster_changed(cluster)
     return describe_cluster(cluster)
 
 
@@ -111,12 +111,15 @@ def retire_cluster(actor: Actor, request: ClusterRef) -> ClusterDetail:
 
 
 @every(seconds=1)
-def advance_clusters() -> None:
-    """Makes the changes of status that wait only for time to pass."""
+def end_provisioning() -> None:
     clusters = Cluster.objects.filter(environment__hidden=False)
     for cluster in clusters.filter(status=ClusterStatus.PROVISIONING, provision_deadline__lte=timezone.now()):
         update_status(cluster)
-    for cluster in clusters.filter(status=ClusterStatus.TERMINATING):
+
+
+@every(seconds=1)
+def finish_retiring() -> None:
+    for cluster in Cluster.objects.filter(environment__hidden=False, status=ClusterStatus.TERMINATING):
         if not cluster.runs.filter(status=RunStatus.RUNNING).exists():
             left = " ".join(clean_up(cluster) for clean_up in _clean_ups).strip()
             reason = f"Retired. The machines were not shut down. {left}".strip()

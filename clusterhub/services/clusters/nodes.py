@@ -1,6 +1,5 @@
 """Adding, removing, excluding and adjusting a cluster's nodes."""
 
-from django.db import transaction
 from pydantic import BaseModel, Field
 
 from clusterhub.errors import Busy, Conflict, TooLarge
@@ -11,7 +10,7 @@ from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import HostList
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
 from clusterhub.services.clusters.settings import Interface, require_access_to
-from clusterhub.services.lookup import find_live_cluster, find_node, require_in_service, select_nodes
+from clusterhub.services.lookup import changing, find_live_cluster, find_node, require_in_service, select_nodes
 from clusterhub.services.operations import Input, Reference, operation
 from clusterhub.services.provisioning import await_machines
 from clusterhub.services.status import update_status
@@ -51,7 +50,7 @@ def add_nodes(actor: Actor, request: SomeNodes) -> ClusterDetail:
     if cluster.standalone or cluster.environment.simulated:
         raise Conflict(f"{cluster.name} is standalone or simulated, and takes no more machines.", hint="Add a cluster.")
     hosts = expand_hosts(request.hosts)
-    with transaction.atomic():
+    with changing(cluster):
         Node.objects.bulk_create([Node(cluster=cluster, host=host) for host in hosts], ignore_conflicts=True)
         if cluster.nodes.count() > MAX_HOSTS:
             raise TooLarge(f"The cluster would have more than {MAX_HOSTS:,} hosts, which is the limit.")
@@ -68,7 +67,7 @@ def remove_nodes(actor: Actor, request: SomeNodes) -> ClusterDetail:
     hosts = {node.host for node in nodes}
     if len(nodes) == cluster.nodes.count():
         raise Conflict(f"That would leave {cluster.name} with no machine.", hint="Retire it instead.")
-    with transaction.atomic():
+    with changing(cluster):
         _require_unused(cluster, hosts)
         cluster.nodes.filter(host__in=hosts).delete()
         audit.record(actor, "nodes.remove", cluster.name, fold_hosts(hosts))
@@ -81,7 +80,7 @@ def exclude_nodes(actor: Actor, request: ExcludeNodes) -> ClusterDetail:
     """Leaves nodes out of tests and of the cluster's status, or takes them back in. The scheduler is not told."""
     cluster = find_live_cluster(actor, request.id)
     hosts = [node.host for node in select_nodes(cluster, request.hosts)]
-    with transaction.atomic():
+    with changing(cluster):
         cluster.nodes.filter(host__in=hosts).update(excluded=request.excluded)
         audit.record(actor, "nodes.exclude" if request.excluded else "nodes.include", cluster.name, fold_hosts(hosts))
         update_status(cluster)

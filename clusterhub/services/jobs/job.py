@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 MAX_LOG_CHARACTERS = 64 * 2**20
 LOG_EVENT_CHARACTERS = 2**16
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Job:
             if self._logged > MAX_LOG_CHARACTERS:
                 return
             self._logged += len(text)
-            self._log.append(text)
+            self._log.append(storable(text))
             if self._logged > MAX_LOG_CHARACTERS:
                 self._log.append(f"\n[The log is cut here, at its limit of {MAX_LOG_CHARACTERS >> 20} MiB.]\n")
 
@@ -116,6 +118,8 @@ class Job:
         self._children.append(step)
         self.emit("step", {"kind": kind, "id": run.pk})
         step.execute()
+        while not step.stored and not self.stop.wait(0.5):  # A row that is behind would be read as the step's outcome.
+            step.flush()
         run.refresh_from_db()
         return run
 
@@ -185,9 +189,9 @@ class Job:
 
 
 def storable(value: Any) -> Any:
-    """Without what a node can print and a database refuses: NUL characters, and numbers that are not finite."""
+    """Without what a node can print and a database refuses: NUL, half characters, and numbers that are not finite."""
     if isinstance(value, str):
-        return value.replace("\0", "\ufffd")
+        return _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, list):

@@ -14,7 +14,7 @@ from clusterhub.hosts import fold_hosts
 from clusterhub.models import Cluster, Node, Run, RunEvent, RunKind, RunStatus, Worker
 from clusterhub.services import audit, live
 from clusterhub.services.actors import Actor
-from clusterhub.services.lookup import require_in_service
+from clusterhub.services.lookup import changing, require_in_service
 from clusterhub.services.status import update_status
 
 LEASE = timedelta(seconds=30)
@@ -39,8 +39,7 @@ def enqueue(
     """Accepts a run. `fields` are further columns of its row, such as `full` or `exclusive`."""
     _require_worker()
     try:
-        with transaction.atomic():
-            require_in_service(Cluster.objects.select_for_update().get(pk=cluster.pk))
+        with changing(cluster):
             run = new_run(actor.name, cluster, kind, options, nodes, **fields)
             audit.record(actor, f"{kind}.start", cluster.name, f"{kind} {run.pk} {fold_hosts(run.hosts)}")
     except IntegrityError:
