@@ -67,7 +67,7 @@ def test_the_curve_fills_live_against_the_band_and_survives_a_reload(hub):
         page.locator(".legendtext", has_text="Expected").wait_for()
         page.reload()
         points.nth(so_far).wait_for()
-        assert hub.post(f"{path}/cancel")["result"]["passed"] is not True
+        assert len(hub.post(f"{path}/cancel")["result"]["sizes"]) > so_far
 
 
 def test_the_baseline_and_the_contract_judge_later_tests_and_the_trend_shows_them(hub, lab, tests):
