@@ -21,7 +21,7 @@ def remove_old_data() -> None:
     for run in list(Run.objects.filter(finished_at__lt=old, events__seq=1).values_list("pk", flat=True)):
         RunEvent.objects.filter(
             run=run, seq__gte=1
-        ).delete()  # An import's event 0 is what it can be judged again from.
+        ).delete()  # An import's event 0 is its parsed result.
     Alert.objects.filter(created_at__lt=old).delete()
     Firing.objects.filter(due_at__lt=old).delete()
     Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()

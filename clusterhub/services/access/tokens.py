@@ -82,7 +82,7 @@ def list_tokens(actor: Actor, request: Paged) -> Page[TokenLine]:
 
 @operation(Role.VIEWER)
 def revoke_token(actor: Actor, request: TokenRef) -> Done:
-    """Revokes one of the caller's tokens, and all that were made with it. An admin can revoke anyone's."""
+    """Revokes a token, and all that were made with it. Only an admin can revoke another's."""
     token = _visible(actor).filter(pk=request.id).first()
     if token is None:
         raise NotFound(f"There is no token {request.id} that you can revoke.")
