@@ -20,7 +20,7 @@ from clusterhub.services.execution.survey import Testbed
 from tests.execution.support import rig_testbed
 from tests.rig import Rig, torch_python
 
-EVEN_MBIT, THROTTLED_MBIT = 1000, 200
+EVEN_MBIT, THROTTLED_MBIT = 300, 60
 TRAFFIC = traffic_for(NETWORK, gpus_per_node=0)
 
 
@@ -42,6 +42,7 @@ def compare(bed: Testbed, seed: int) -> dict[str, object]:
     return {
         "named": report.bad_nodes,
         "rounds": report.rounds,
+        "usual_gb_s": report.usual_gb_s,
         "long_lived_s": round(long_lived_s, 1),
         "fresh_s": round(fresh_s, 1),
         "times_faster": round(fresh_s / long_lived_s, 2),
