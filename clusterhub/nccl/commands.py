@@ -13,7 +13,10 @@ PATIENCE_SECONDS = 30
 # The script arrives on standard input, so this one line is all that the account's own shell has to understand.
 GUARD_COMMAND = f'bash -c \'IFS= read -r -d "" -t {PATIENCE_SECONDS} script && eval "$script"\' clusterhub-guard'
 
-_SECRET = re.compile(r"^(\w*(?:(?<!_P)KEY|TOKEN|SECRET|PASS)\w*=).*|(://)[^/@\s]+(?=@)", re.DOTALL)
+_PUBLIC_VARIABLE = re.compile(
+    r"(?:NCCL|RCCL|TORCH_NCCL|OFI_NCCL|UCX|FI|SHARP|GLOO|OMPI_MCA|CUDA)_\w+|OMP_NUM_THREADS|(?:LD_LIBRARY_|PYTHON)?PATH"
+)
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 
 
 @cache
@@ -58,5 +61,8 @@ def shown(argv: Sequence[str]) -> str:
 
 
 def redacted(text: str) -> str:
-    """Hides the value of a variable that is named like a secret, and the login in a URL."""
-    return _SECRET.sub(r"\1\2***", text)
+    """Viewers read commands and logs, so only NCCL's settings and search paths keep their values."""
+    assignment = re.match(r"(\w+)=", text)
+    if assignment and not _PUBLIC_VARIABLE.fullmatch(assignment[1]):
+        return f"{assignment[0]}***"
+    return _LOGIN_IN_URL.sub("***", text)

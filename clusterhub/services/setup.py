@@ -13,7 +13,7 @@ from clusterhub.probes.comparison import short_hosts
 from clusterhub.remote.ssh import Shell
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import on_retirement
-from clusterhub.services.clusters.settings import RemotePath
+from clusterhub.services.clusters.settings import RemotePath, require_access_to
 from clusterhub.services.execution.claims import gpus_to_use, installation_name
 from clusterhub.services.execution.installer import INSTALL_SECONDS, Installer, NodeSetup, Recipient, uninstall
 from clusterhub.services.jobs import Job, Outcome, handles, queue
@@ -85,6 +85,7 @@ def start_setup(actor: Actor, request: StartSetup) -> Setup:
     The cluster is installing meanwhile. A machine where it already works is left as it is, so a retry is safe.
     """
     cluster = find_live_cluster(actor, request.id)
+    require_access_to(actor, cluster)
     nodes = select_nodes(cluster, request.nodes)
     options = SetupOptions.model_validate(request.model_dump(exclude={"id"}))
     return describe_setup(queue.enqueue(actor, cluster, RunKind.SETUP, options, nodes))

@@ -69,6 +69,7 @@ def test_a_fault_fails_with_its_cause(hub, pair, fail, failure, code):
     fail(failure)
     test = hub.run_test(pair)
     assert (test["status"], codes(test)[:1]) == ("failed", [code]), test["summary"]
+    assert test["summary"] in hub.get(f"/clusters/{pair}")["status_reason"]
 
 
 def test_a_cause_names_the_node_as_it_was_registered(hub, lab, pair, fail):

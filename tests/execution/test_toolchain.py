@@ -115,13 +115,13 @@ def test_the_interface_is_the_tests_then_the_admins_then_the_vendors_then_the_di
 
 
 def test_each_launcher_starts_the_same_test():
-    settings = Settings(env={"NCCL_DEBUG": "WARN", "API_TOKEN": "s3cret"})
+    settings = Settings(env={"NCCL_DEBUG": "WARN", "db_pwd": "s3cret"})
     site = Site(engine="nccl-tests", members=members(WORKING, WORKING), settings=settings)
     slurm = replace(site, srun=lambda hosts, tasks: ["srun", ",".join(hosts), str(tasks)])
     direct, mpirun, srun = (shown(nccl_tests.command(one, SWEEP, {})) for one in (site.among(["n1"]), site, slurm))
     assert direct.endswith("/opt/t/all_reduce_perf -b 8 -e 8G -f 2 -g 8 -n 20 -w 1 -c 1")
     assert mpirun.startswith("/usr/bin/mpirun --allow-run-as-root -np 16 -H 10.0.0.1:8,10.0.0.2:8")
-    assert srun.startswith("srun n1,n2 8 env NCCL_SOCKET_IFNAME==eth0 NCCL_DEBUG=INFO 'API_TOKEN=***'")
+    assert srun.startswith("srun n1,n2 8 env NCCL_SOCKET_IFNAME==eth0 NCCL_DEBUG=INFO 'db_pwd=***'")
     assert mpirun.endswith(srun.removeprefix("srun n1,n2 8"))
 
 

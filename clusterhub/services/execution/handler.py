@@ -15,6 +15,7 @@ from clusterhub.services.verdicts.judging import bar_for
 
 WIND_DOWN_SECONDS = 5
 """The end of max_seconds is kept for clearing the nodes, but never more than a fifth of it."""
+_NO_ENGINE = ("pytorch_missing", "nccl_tests_missing", "no_gpu")
 
 
 @handles(RunKind.TEST)
@@ -35,9 +36,7 @@ def run_test_job(job: Job) -> Outcome:
             seconds = claimed.seconds_left - min(WIND_DOWN_SECONDS, options.max_seconds / 5)
             report = run_test(claimed.bed, options, seconds, job.stop, _progress(job, so_far))
     except CannotRun as refusal:
-        causes = [] if job.stop.is_set() else list(refusal.causes)
-        job.save_result(TestResult(summary=refusal.message, passed=False, ran_correctly=False, causes=causes))
-        return Outcome(False, refusal.message, interrupted=True)
+        return _refused(job, options, refusal)
 
     launch = report.launch
     if job.stop.is_set():  # Also where a rank died of the hold being taken away before the stop was seen.
@@ -50,6 +49,15 @@ def run_test_job(job: Job) -> Outcome:
     # Losing every node at once points at the hub's own network.
     lost = {host for cause in launch.causes if cause.code == "connection_lost" for host in cause.nodes}
     return Outcome(bool(result.passed), result.summary, interrupted=len(lost) == len(site.members))
+
+
+def _refused(job: Job, options: TestOptions, refusal: CannotRun) -> Outcome:
+    """An engine that is there and broken counts against the cluster. One that was never installed does not."""
+    causes = [] if job.stop.is_set() else list(refusal.causes)
+    hurried = refusal.code == "check_timed_out" and options.max_seconds < MAX_SECONDS
+    result = TestResult(summary=refusal.message, passed=False, ran_correctly=False, causes=causes)
+    job.save_result(result, full=job.run.full and not hurried)
+    return Outcome(False, refusal.message, interrupted=all(cause.code in _NO_ENGINE for cause in causes))
 
 
 def _progress(job: Job, so_far: TestResult) -> Progress:
