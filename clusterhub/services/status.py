@@ -5,7 +5,7 @@ from collections import defaultdict
 from django.db import transaction
 from django.utils import timezone
 
-from clusterhub.hosts import fold_hosts
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, ClusterStatus, NodeStatus, RunKind, RunStatus
 from clusterhub.services import live
 
@@ -45,16 +45,16 @@ def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
         return ClusterStatus.DEGRADED, "Every machine is excluded or removed."
 
     runs = cluster.runs.order_by("-pk").only("cluster", "status", "summary")
-    setup = runs.filter(kind=RunKind.SETUP).exclude(status=RunStatus.CANCELLED).first()
+    setup = runs.filter(kind=RunKind.SETUP).exclude(status=RunStatus.CANCELLED).exclude(interrupted=True).first()
     if setup and setup.running:
         return ClusterStatus.INSTALLING, "Node set-up is running."
-    tests = runs.filter(kind=RunKind.TEST, imported=False)
-    # A test that has passed since shows that the nodes were set up some other way.
+    tests = runs.decisive()
+    # A full test that has passed since shows that the nodes were set up some other way.
     if setup and setup.status == RunStatus.FAILED and not tests.filter(pk__gt=setup.pk, status="passed").exists():
         return ClusterStatus.FAILED, f"Node set-up failed. {setup.summary}"
     if troubles:
         return ClusterStatus.DEGRADED, troubles
-    test = tests.filter(full=True, interrupted=False, status__in=[RunStatus.PASSED, RunStatus.FAILED]).first()
+    test = tests.first()
     if test and test.status == RunStatus.FAILED:
         return ClusterStatus.DEGRADED, f"The last full test failed. {test.summary}"
     machines = "The machine is" if total == 1 else f"All {total} machines are"
@@ -77,8 +77,7 @@ def _troubles(cluster: Cluster, hosts: Hosts) -> str:
     sentences = []
     for status, label in labels.items():
         if status in hosts:
-            folded = fold_hosts(hosts[status])
-            sentences.append(f"{label}: {folded if len(folded) < 200 else f'{len(hosts[status])} machines'}.")
+            sentences.append(f"{label}: {short_hosts(hosts[status])}.")
             if status in (NodeStatus.DOWN, NodeStatus.FAULTY):
                 example = cluster.nodes.filter(host=hosts[status][0]).values_list("status_reason", flat=True)[0]
                 sentences.append(example[:300] if len(hosts[status]) == 1 else f"For example: {example[:300]}")
