@@ -36,7 +36,6 @@ class Explainer:
         self.hardware = Hardware(snapshot)
         self.queue_causes = QueueCauses(snapshot, self.ledger)
         self._lines: dict[str, list[tuple[Workload, WorkloadExplanation]]] = {}
-        self._sums: dict[tuple[FlavorCauses, str, str], list[QueueCause]] = {}
         self._by_queue: dict[str, list[Workload]] = defaultdict(list)
         for workload in snapshot.workloads.values():
             self._by_queue[snapshot.cluster_queue_name(workload)].append(workload)
@@ -130,14 +129,8 @@ class Explainer:
         if backoff := status_causes.backoff(workload, self.snapshot.now):
             return [*causes, backoff]
 
-        message = said.message if said else ""
-        obstacles = read_obstacles(message)
-        # A backlog is mostly sweeps, whose jobs differ only in name.
-        shape = words, message, workload.model_dump_json(include={"pod_sets", "resource_requests"})
-        if shape not in self._sums:
-            refused = refusals(workload, obstacles, queue, self.snapshot, self.ledger)
-            self._sums[shape] = words.of(refused, len(workload.pod_sets))
-        sums = self._sums[shape]
+        obstacles = read_obstacles(said.message) if said else ()
+        sums = words.of(refusals(workload, obstacles, queue, self.snapshot, self.ledger), len(workload.pod_sets))
         if said is None:
             causes += [cause for cause in sums if not causes or cause.waiting_helps is False]
         else:
