@@ -76,8 +76,8 @@ def _run(channel: paramiko.Channel, command: bytes, env: dict[str, str]) -> None
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with contextlib.suppress(OSError, EOFError), channel:
         argv: list[str | bytes] = ["/bin/sh", "-c", command]
-        # No session of its own: Linux shares the CPU among sessions, so hundreds of them would starve the hub.
-        process = subprocess.Popen(argv, env=env, cwd=env["HOME"], process_group=0, **pipes)
+        # Linux shares the CPU among sessions. In this server's own, the commands would starve its handshakes.
+        process = subprocess.Popen(argv, env=env, cwd=env["HOME"], start_new_session=True, **pipes)
         threading.Thread(target=_copy_input, args=(channel, process.stdin), daemon=True).start()
         assert process.stdout and process.stderr
         with contextlib.suppress(OSError, EOFError), process.stdout, process.stderr:
