@@ -227,9 +227,15 @@ def _best_of_each_pair(nodes: Sequence[str], readings: Iterable[Reading]) -> dic
 
 
 def _level_of(values: Mapping[str, Mapping[str, float]]) -> Level:
-    """Leaves the weakest nodes out. A slow one is in many readings, and would hide behind the scatter that it adds."""
+    """Leaves slow nodes out. One is in many readings, and would hide behind the scatter that it adds."""
     best = {node: max(partners.values()) for node, partners in values.items() if partners}
-    weakest = set(sorted(best, key=best.__getitem__)[: (len(best) + 1) // 4])
     pairs = [(node, partner) for node, partners in values.items() for partner in partners if node < partner]
-    kept = [pair for pair in pairs if weakest.isdisjoint(pair) and values[pair[0]][pair[1]] != FAILED] or pairs
-    return Level.of((values[node][partner] for node, partner in kept), best.values())
+
+    def without(nodes: set[str]) -> Level:
+        kept = [pair for pair in pairs if nodes.isdisjoint(pair) and values[pair[0]][pair[1]] != FAILED] or pairs
+        return Level.of((values[node][partner] for node, partner in kept), best.values())
+
+    weakest = set(sorted(best, key=best.__getitem__)[: (len(best) + 1) // 4])
+    rough = without(weakest)
+    # Leaving sound nodes out too would raise the level and narrow its spread.
+    return without({node for node in weakest if best[node] < rough.centre - rough.tolerance})

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from clusterhub.hosts import parse_endpoint
-from clusterhub.models import Cluster, Node, Run, RunKind
+from clusterhub.models import Cluster, Node, Run
 from clusterhub.nccl.launch import Launch
 from clusterhub.nccl.options import MIB
 from clusterhub.nccl.site import Member, Site
@@ -92,6 +92,5 @@ def _adapters(node: Inspection) -> int:
 
 def _was_low(cluster: Cluster, hosts: Sequence[str]) -> bool:
     """Whether the last full test was low on no more than these nodes, so that its cause must be among them."""
-    judged = cluster.runs.filter(kind=RunKind.TEST, full=True, interrupted=False, status__in=("passed", "failed"))
-    test = judged.order_by("-pk").first()
+    test = Run.objects.decisive().filter(cluster=cluster).order_by("-pk").first()
     return test is not None and failed_on_bandwidth(test) and set(test.hosts) <= set(hosts)
