@@ -16,7 +16,7 @@ import time
 
 from websockets.asyncio.client import connect
 
-from tests.servers import free_port
+from tests.rig import free_port
 
 WATCHERS, ROWS, SECONDS_APART = 200, 60, 0.2
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.rig import wait_until
-from tests.servers import free_port, shared_servers
+from tests.rig import free_port, wait_until
+from tests.servers import shared_servers
 
 ROOT = Path(__file__).parent.parent
 PASSWORD = "correct-horse-battery"

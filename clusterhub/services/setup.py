@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from clusterhub.errors import HubError
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Role, Run, RunKind
 from clusterhub.nccl.installation import folder_for
 from clusterhub.nccl.options import Hosts
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.remote.ssh import Shell
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import on_retirement

@@ -12,9 +12,8 @@ from django.urls import path, reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from clusterhub.hosts import natural_order
+from clusterhub.hosts import natural_order, short_hosts
 from clusterhub.models import Cluster, Node, NodeStatus
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.gpu import GpuStatus
 from clusterhub.probes.outline import Outline
 from clusterhub.probes.schedulability import PRECEDENCE

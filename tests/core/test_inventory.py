@@ -5,7 +5,7 @@ import pytest
 from clusterhub.lab import Lab
 from clusterhub.lab.scenarios import HEALTHY
 from clusterhub.remote.ssh import fingerprint
-from tests.servers import free_port
+from tests.rig import free_port
 
 
 @pytest.fixture(scope="module")

@@ -14,8 +14,7 @@ from clusterhub.models.alerts import Alert, Receiver
 from clusterhub.services.alerts import delivery, receivers
 from clusterhub.services.alerts.damping import WELL, Watch
 from clusterhub.services.alerts.watching import watch_cluster
-from tests.rig import wait_until
-from tests.servers import free_port
+from tests.rig import free_port, wait_until
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ import pytest
 from clusterhub.lab import Lab
 from clusterhub.lab.scenarios import HEALTHY
 from tests.hub import ROOT, Hub
-from tests.servers import Server, free_port
+from tests.rig import free_port
+from tests.servers import Server
 
 
 class Nginx(Server):

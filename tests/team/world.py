@@ -10,7 +10,7 @@ from clusterhub.services.access.tokens import create_token
 from clusterhub.services.access.workspaces import create_workspace, default_environment
 from clusterhub.services.actors import actor_for_user, system_actor
 from clusterhub.services.alerts.receivers import add_receiver
-from tests.servers import free_port
+from tests.rig import free_port
 
 MARK = "confidential"  # In the name of all that an outsider must not see.
 

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from clusterhub.errors import Busy, Conflict
-from clusterhub.hosts import fold_hosts
+from clusterhub.hosts import fold_hosts, short_hosts
 from clusterhub.models import Cluster, Node, NodeStatus
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.schedulability import NEVER_TESTED
 from clusterhub.remote.ssh import Shell

@@ -7,9 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Node, Role
 from clusterhub.models.readings import GpuChange as StoredChange
-from clusterhub.probes.comparison import OddOne, odd_ones, short_hosts
+from clusterhub.probes.comparison import OddOne, odd_ones
 from clusterhub.probes.gpu import GpuStatus
 from clusterhub.probes.outline import Outline
 from clusterhub.services.actors import Actor

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from clusterhub.errors import Conflict
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Node
 from clusterhub.probes import peers, probe
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.peers import Network, PeerAddress
 from clusterhub.remote.ssh import Shell, fan_out

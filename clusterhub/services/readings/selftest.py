@@ -9,8 +9,8 @@ from datetime import datetime
 from django.utils import timezone
 from pydantic import BaseModel, Field
 
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Node, Role
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.outline import outline_of
 from clusterhub.probes.selftest import WORST_FIRST, CheckStatus, Finding, check_machine
 from clusterhub.remote.ssh import Shell
