@@ -49,7 +49,7 @@ def required(model):
 
 
 def check(world, row, call):
-    """`call(caller)` gives how the hub answered (login, forbidden, missing, allowed or broken) and the answer's text."""
+    """`call(caller)` gives the hub's answer (login, forbidden, missing, allowed or broken) and its text."""
     least = row[0]
     names_an_object = "{" in " ".join(row) or "compare" in " ".join(row)
     for who in CALLERS:

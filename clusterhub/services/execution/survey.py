@@ -55,7 +55,7 @@ def read_toolchains(
 
 
 def read_toolchain(shell: Shell, settings: Settings, *, thorough: bool = False) -> Toolchain:
-    (found,) = read_toolchains({shell.target.host: shell}, settings, thorough=thorough).values()
+    (found,) = read_toolchains({str(shell.target): shell}, settings, thorough=thorough).values()
     if isinstance(found, HubError):
         raise found
     return found
@@ -72,7 +72,7 @@ def check_peers(
     """What ssh said, for each of the members that the shell's node cannot log in to."""
     hosts = {ssh_name(member, by_name): member.host for member in members}
     (answer,) = ask_each({"": (shell, in_login(script("peers", *hosts)))}, seconds, stop).values()
-    if failure := _failure(shell.target.host, answer, "check of its logins to the other nodes"):
+    if failure := _failure(str(shell.target), answer, "check of its logins to the other nodes"):
         raise failure
     reports = (line.partition(" ") for line in answer.lines)
     return {hosts[name]: reason[:300] for name, _, reason in reports if name in hosts}
