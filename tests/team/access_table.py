@@ -208,6 +208,7 @@ operator cancel_diagnosis id={diagnosis}
 operator exclude_and_retest id={diagnosis}
 operator run_acceptance id={cluster}
 viewer get_acceptance id={acceptance}
+operator cancel_acceptance id={acceptance}
 viewer get_vendor_report id={test}
 viewer get_test_schedule id={cluster}
 admin set_test_schedule id={cluster}
