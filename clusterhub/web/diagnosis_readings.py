@@ -38,7 +38,7 @@ class Readings:
         self._hosts = list(dict.fromkeys([*grouped, *hosts]))
         self._readings = [reading for reading in record.readings if reading.stage != "groups"]
         self._pairs = [reading for reading in self._readings if reading.path == str(NETWORK)]
-        figures = defaultdict(list)
+        figures: dict[str, list[float]] = defaultdict(list)
         for reading in self._readings:
             figures[reading.path] += [reading.busbw_gb_s] if reading.busbw_gb_s else []
         # Until the search has concluded, the median stands in for the healthy level.
