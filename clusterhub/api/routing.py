@@ -1,7 +1,9 @@
 """Turns operations into REST routes. The operation's input is validated once, by the same code as for MCP."""
 
+import functools
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from inspect import Parameter, Signature
 from typing import Any
@@ -23,6 +25,7 @@ from clusterhub.services.downloads import Download
 from clusterhub.services.operations import Operation, unexpected
 
 _ERROR_STATUSES = frozenset({401, 403, 404, 409, 413, 422, 424, 429})
+_WHERE_LISTED = "The routes are listed at /api/v1/docs. None ends in a slash."
 
 
 class Problem(BaseModel):
@@ -45,6 +48,12 @@ class Route:
     text_field: str | None = None
     # Shapes the result where REST's differs from the operation's.
     shown_as: type[BaseModel] | None = None
+    # The filter that `{id}` fills, where a list is also offered under its cluster.
+    id_as: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.operation.name}_of_{self.id_as}" if self.id_as else self.operation.name
 
     @property
     def has_body(self) -> bool:
@@ -52,7 +61,14 @@ class Route:
 
     @property
     def path_fields(self) -> list[str]:
+        return [self.field_of(name) for name in self.path_names]
+
+    @property
+    def path_names(self) -> list[str]:
         return re.findall(r"{(\w+)}", self.path)
+
+    def field_of(self, path_name: str) -> str:
+        return self.id_as if self.id_as and path_name == "id" else path_name
 
 
 class Bearer(HttpBearer):
@@ -63,6 +79,36 @@ class Bearer(HttpBearer):
         return actor_for_token(token.strip(), request.GET.get("workspace"), request.GET.get("environment"))
 
 
+class WrongMethod(HubError):
+    code = "method_not_allowed"
+    http_status = 405
+
+
+class Api(NinjaAPI):
+    """django-ninja refuses a method in plain text, and every error here is JSON."""
+
+    @property
+    def urls(self) -> Any:
+        patterns, *names = super().urls
+        for pattern in patterns:
+            pattern.callback = _explaining_methods(pattern.callback)
+        return patterns, *names
+
+
+def _explaining_methods(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    @functools.wraps(view)
+    def explaining(request: HttpRequest, **in_path: str) -> HttpResponseBase:
+        response = view(request, **in_path)
+        if response.status_code != WrongMethod.http_status:
+            return response
+        allowed = response["Allow"]
+        refusal = error_response(request, WrongMethod(f"This route takes only {allowed}.", hint=_WHERE_LISTED))
+        refusal["Allow"] = allowed
+        return refusal
+
+    return explaining
+
+
 def routes_by_feature() -> dict[str, list[Route]]:
     modules = [module for module in modules_of("clusterhub.api") if hasattr(module, "routes")]
     return {module.__name__.rpartition(".")[2].replace("_", " "): module.routes for module in modules}
@@ -70,7 +116,7 @@ def routes_by_feature() -> dict[str, list[Route]]:
 
 def build_api() -> NinjaAPI:
     description = "Send a token as `Authorization: Bearer`. An id in a path can also be a name."
-    api = NinjaAPI(title="ClusterHub", version="1", description=description, auth=Bearer(), urls_namespace="api")
+    api = Api(title="ClusterHub", version="1", description=description, auth=Bearer(), urls_namespace="api")
     api.add_exception_handler(Exception, error_response)  # type: ignore[arg-type]
     # One router for all, so that features can add methods to each other's paths. Fixed paths go before patterns.
     router = Router()
@@ -83,14 +129,15 @@ def build_api() -> NinjaAPI:
 
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
-    return error_response(request, NotFound("There is no such route.", hint="They are listed at /api/v1/docs."))
+    return error_response(request, NotFound("There is no such route.", hint=_WHERE_LISTED))
 
 
 def _register(router: Router, feature: str, route: Route) -> None:
     def view(request: HttpRequest, **in_path: str) -> HttpResponseBase:
         actor: Actor = request.auth  # type: ignore[attr-defined]
         actor.require(route.operation.role)
-        result = route.operation.call(actor, _arguments(request, route) | in_path)
+        named = {route.field_of(name): value for name, value in in_path.items()}
+        result = route.operation.call(actor, _arguments(request, route) | named)
         if isinstance(result, Download):
             return result.response()
         shown = route.shown_as.model_validate(result, from_attributes=True) if route.shown_as else result
@@ -104,8 +151,8 @@ def _register(router: Router, feature: str, route: Route) -> None:
         [route.method],
         view,
         response={route.status: None if output is Download else output, _ERROR_STATUSES: Problem},
-        operation_id=route.operation.name,
-        url_name=route.operation.name,
+        operation_id=route.name,
+        url_name=route.name,
         summary=summary,
         description=f"{details.strip()}\n\nRole: {route.operation.role}.".strip(),
         tags=[feature],
@@ -117,8 +164,10 @@ def _signature(route: Route) -> Signature:
     """django-ninja learns a route's path parameters from its view's signature."""
     fields = route.operation.input.model_fields
     in_path = [
-        Parameter(name, Parameter.KEYWORD_ONLY, annotation=str, default=Path(..., description=fields[name].description))
-        for name in route.path_fields
+        Parameter(
+            name, Parameter.KEYWORD_ONLY, annotation=str, default=Path(..., description=fields[field].description)
+        )
+        for name, field in zip(route.path_names, route.path_fields, strict=True)
     ]
     return Signature([Parameter("request", Parameter.POSITIONAL_OR_KEYWORD), *in_path])
 
@@ -138,9 +187,11 @@ def _arguments(request: HttpRequest, route: Route) -> dict[str, Any]:
     try:
         given = json.loads(body) if body.strip() else {}
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"The body is not JSON: {error}.") from None
+        raise Invalid(f"The body is not JSON: {error}.", hint="Send an object, as `curl --json` does.") from None
     if not isinstance(given, dict):
         raise Invalid("The body must be a JSON object.")
+    if misplaced := sorted(given.keys() & {"workspace", "environment"}):
+        raise Invalid(f"{misplaced[0]} does not go in the body.", hint=f"Add ?{misplaced[0]}=NAME to the address.")
     return arguments | given
 
 

@@ -5,7 +5,9 @@ from clusterhub.services.diagnosis import operations
 
 
 class GetDiagnosis(operations.GetDiagnosis):
-    limit: int = Field(12, ge=1, le=100, description="Most findings in the reply, 1 to 100. Default: 12.")
+    limit: int = Field(
+        operations.FIRST_FINDINGS, ge=1, le=100, description="Most findings in the reply, 1 to 100. Default: 12."
+    )
 
 
 tools = [
@@ -28,8 +30,9 @@ tools = [
         operations.get_diagnosis,
         "Get a diagnosis",
         """Get a slow-node search's progress, verdict, findings with their evidence, good nodes and Slurm exclude list.
-        Needs the id that find_slow_nodes gave. Reads stored data and changes nothing. Free and safe to retry. Instant,
-        or with wait_seconds it reports progress until the search ends. Next: what next_step says.""",
+        Go by verdict: a search that finds a fault has status failed. Needs an id from find_slow_nodes or list_runs.
+        Reads stored data and changes nothing. Free and safe to retry. Instant, or with wait_seconds it reports progress
+        until the search ends. Next: what next_step says, and get_vendor_report for a fault.""",
         read_only=True,
         waits=True,
         input=GetDiagnosis,

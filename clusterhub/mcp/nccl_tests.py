@@ -1,5 +1,20 @@
+from typing import Annotated
+
+from pydantic import Field
+
 from clusterhub.mcp.tool import Tool
-from clusterhub.services import nccl_tests
+from clusterhub.services import nccl_tests, runs
+
+Limit = Annotated[int, Field(ge=1, le=100, description="Most runs in the page, 1 to 100. Default: 10.")]
+
+
+class ListTests(runs.RunFilter):
+    limit: Limit = 10
+
+
+class ListRuns(runs.ListRuns):
+    limit: Limit = 10
+
 
 tools = [
     Tool(
@@ -34,7 +49,19 @@ tools = [
         """List tests, newest first, with status, peak bandwidth and rating. Needs nothing. Reads stored data and
         changes nothing. Free, instant and safe to retry. Next: get_nccl_test for one test's sizes and causes.""",
         read_only=True,
+        input=ListTests,
         items_as="tests",
+    ),
+    Tool(
+        "list_runs",
+        runs.list_runs,
+        "List runs of every kind",
+        """List tests, slow-node searches (diagnoses), acceptances, set-ups and bundles, newest first, each with its
+        outcome and cost. Needs nothing. Reads stored data and changes nothing. Free, instant and safe to retry. Next:
+        get_nccl_test, get_diagnosis, get_acceptance or get_kueue_bundle, by its kind.""",
+        read_only=True,
+        input=ListRuns,
+        items_as="runs",
     ),
     Tool(
         "cancel_nccl_test",

@@ -30,13 +30,12 @@ _ACCEPT_CLUSTER = Prompt(
     "Decide whether a newly delivered cluster is fit for a long run, and gather evidence for the vendor.",
     {"cluster": "The cluster's name or id."},
     """Decide whether the cluster {cluster!r} is fit for a long training run.
-1. Call get_cluster and compute_list_nodes. Note machines that are down, faulty or unlike the rest.
-2. Call compute_node_selftest on a node. If a check fails, give me its fix and stop.
-3. Call run_cluster_nccl_test with its defaults, then get_nccl_test with wait_seconds until it ends.
-4. If it failed with causes, give me the first cause and its fix. If its rating is low, call find_slow_nodes, then \
-get_diagnosis with wait_seconds, and test again with `nodes` set to the healthy ones.
-5. Answer with the verdict in one sentence, the measured and expected bandwidth, each bad part with its evidence, and \
-what the runs cost. Unknown, inconclusive and no_reference do not mean healthy: say what could not be judged.""",
+1. Call get_cluster and compute_cluster_overview. Note machines that are down, faulty, odd or not as ordered.
+2. Call compute_cluster_selftest. If a check fails on every node, give me its fix and stop.
+3. Call run_acceptance, then get_acceptance with wait_seconds until it ends. If GPUs are in use, tell me whose and stop.
+4. For a step that failed, call get_nccl_test or get_diagnosis with its run_id. Exclude no node unless I ask.
+5. Answer with the verdict in one sentence, the measured and expected bandwidth, each bad part with its evidence, the \
+cost and report_path. Unknown, inconclusive and no_reference do not mean healthy: say what could not be judged.""",
 )
 _DEBUG_STUCK_JOB = Prompt(
     "debug_stuck_job",

@@ -1,5 +1,13 @@
+from pydantic import Field
+
 from clusterhub.mcp.tool import Tool
 from clusterhub.services.queues import bundles, explanations
+
+
+class AskQueues(explanations.AskQueues):
+    # `by_cause` already explains the first workload of each cause.
+    limit: int = Field(3, ge=1, le=500, description="Most waiting workloads to list, 1 to 500. Default: 3.")
+
 
 tools = [
     Tool(
@@ -12,6 +20,7 @@ tools = [
         for one queue, or explain_job_scheduling for one job.""",
         read_only=True,
         open_world=True,
+        input=AskQueues,
     ),
     Tool(
         "get_cluster_queue_status",

@@ -21,4 +21,13 @@ tools = [
         read_only=False,
         destructive=True,
     ),
+    Tool(
+        "remove_test_schedule",
+        schedules.remove_schedule,
+        "Remove a cluster's test schedule",
+        """Remove a cluster's test schedule. Needs an admin's token. Ends its scheduled tests from now on; one that is
+        running goes on. Free, instant and safe to retry. Next: set_test_schedule, to start them again.""",
+        read_only=False,
+        destructive=True,
+    ),
 ]

@@ -8,8 +8,8 @@ from typing import Any
 from mcp import types
 from pydantic import BaseModel, Field, create_model
 
+from clusterhub.mcp.schemas import input_schema, output_schema
 from clusterhub.models import Role
-from clusterhub.services.arguments import schema_of
 from clusterhub.services.operations import Input, Operation
 
 
@@ -22,7 +22,11 @@ class Scope(Input):
 
 class Wait(Input):
     wait_seconds: int = Field(
-        0, ge=0, le=600, description="Wait up to this long for the run to end, 0 to 600 seconds. Default: 0."
+        0,
+        ge=0,
+        le=600,
+        description="Wait up to this long for the run to end, 0 to 600 seconds. Many clients give up after 60, so "
+        "pass 50 and call again while the status is running. Default: 0.",
     )
 
 
@@ -45,6 +49,8 @@ class Tool:
     input: type[BaseModel] | None = None
     # The name under which a page's `items` are shown.
     items_as: str | None = None
+    # The part of the result to show, where the whole would be needlessly large.
+    shown_as: type[BaseModel] | None = None
 
     def open_to(self, role: Role) -> bool:
         return role.rank >= self.operation.role.rank and (self.read_only or role != Role.VIEWER)
@@ -56,15 +62,17 @@ class Tool:
 
     @functools.cached_property
     def definition(self) -> types.Tool:
-        output = schema_of(self.operation.output)
+        # What an action returns is described by the tool that reads it. A page's items are one level down.
+        levels = (2 if self.items_as else 1) if self.read_only else 0
+        output = output_schema(self.shown_as or self.operation.output, levels)
         if self.items_as:
             required = [self.items_as if name == "items" else name for name in output["required"]]
-            output = output | {"properties": self.renamed(output["properties"]), "required": required}
+            output = output | {"properties": self._renamed(output["properties"]), "required": required}
         return types.Tool(
             name=self.name,
             title=self.title,
             description=" ".join(inspect.cleandoc(self.description).split()),
-            input_schema={key: value for key, value in schema_of(self.arguments).items() if key != "description"},
+            input_schema=input_schema(self.arguments),
             output_schema=output,
             annotations=types.ToolAnnotations(
                 read_only_hint=self.read_only,
@@ -74,5 +82,9 @@ class Tool:
             ),
         )
 
-    def renamed(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def reply(self, result: BaseModel) -> dict[str, Any]:
+        shown = self.shown_as.model_validate(result, from_attributes=True) if self.shown_as else result
+        return self._renamed(shown.model_dump(mode="json"))
+
+    def _renamed(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {self.items_as if self.items_as and name == "items" else name: value for name, value in fields.items()}

@@ -81,14 +81,14 @@ def failed_on_bandwidth(run: Run) -> bool:
 
 def _next_step(run: Run, result: TestResult) -> str:
     if run.running:
-        return "Wait for the verdict: get_nccl_test with wait_seconds."
+        return f"Wait for the verdict: get_nccl_test with wait_seconds, or GET /tests/{run.pk}."
     if run.status != "failed" or run.imported:
         return ""
     if result.causes:
         return f"{result.causes[0].fix} Then test again."
     if failed_on_bandwidth(run):
-        return "Find the slow node, adapter or switch: find_slow_nodes, or POST /clusters/{id}/diagnoses."
-    return "Run the self-test (compute_node_selftest), then test again."
+        return f"Find the slow node, adapter or switch: find_slow_nodes, or POST /clusters/{run.cluster_id}/diagnoses."
+    return f"Run the self-test (compute_cluster_selftest, or POST /clusters/{run.cluster_id}/selftest) and test again."
 
 
 @operation(Role.OPERATOR)

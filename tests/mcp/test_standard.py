@@ -78,3 +78,8 @@ def test_the_reference_page_is_current():
     assert matches_snapshot(ROOT / "docs/mcp-tools.md", reference(TOOLS.values())), (
         "Its first lines say how to update it"
     )
+
+
+def test_the_list_of_tools_stays_small():
+    listed = [tool.definition.model_dump_json(exclude_none=True, by_alias=True) for tool in TOOLS.values()]
+    assert len("".join(listed)) < 180_000

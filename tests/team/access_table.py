@@ -47,11 +47,13 @@ operator PUT /clusters/{cluster}/baseline
 viewer GET /clusters/{cluster}/trend
 viewer GET /clusters/{cluster}/trend/export
 viewer GET /nodes
+viewer GET /clusters/{cluster}/nodes
 admin PATCH /nodes/{node}
 viewer GET /nodes/{node}/inspection
 viewer POST /nodes/{node}/selftest
 operator POST /clusters/{cluster}/tests
 viewer GET /tests
+viewer GET /clusters/{cluster}/tests
 viewer GET /tests/{test}
 operator POST /tests/{test}/cancel
 operator POST /tests/import
@@ -74,6 +76,7 @@ operator POST /diagnoses/{diagnosis}/cancel
 operator POST /diagnoses/{diagnosis}/retest
 operator POST /clusters/{cluster}/acceptances
 viewer GET /acceptances/{acceptance}
+operator POST /acceptances/{acceptance}/cancel
 admin POST /clusters/{cluster}/setups
 viewer GET /setups/{setup}
 viewer GET /clusters/{cluster}/queues
@@ -188,6 +191,9 @@ TOOLS = """
 viewer list_clusters
 viewer get_cluster id={cluster}
 viewer list_instances
+viewer get_workspace
+viewer refresh_cluster id={cluster}
+viewer list_runs
 operator run_cluster_nccl_test id={cluster}
 viewer get_nccl_test id={test}
 viewer list_nccl_tests
@@ -212,6 +218,7 @@ operator cancel_acceptance id={acceptance}
 viewer get_vendor_report id={test}
 viewer get_test_schedule id={cluster}
 admin set_test_schedule id={cluster}
+admin remove_test_schedule id={cluster}
 viewer list_queues cluster={cluster}
 viewer get_cluster_queue_status cluster={cluster}
 viewer explain_local_queue cluster={cluster}

@@ -46,8 +46,11 @@ class NodeLine(BaseModel, from_attributes=True):
     checked_at: datetime | None = Field(description="When that status was established.")
 
 
-class ClusterDetail(ClusterLine):
+class ClusterOutline(ClusterLine):
     hosts_by_status: dict[str, str] = Field(description="All hosts, folded into ranges, by status or as excluded.")
+
+
+class ClusterDetail(ClusterOutline):
     nodes: list[NodeLine] = Field(description="The nodes, up to `node_limit` of them.")
     last_test: Test | None = Field(description="The newest test that the hub ran here, even if it is still running.")
     active_run: RunState | None = Field(description="The run that holds the cluster now.")

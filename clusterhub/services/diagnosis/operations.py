@@ -23,6 +23,7 @@ from clusterhub.services.runs import RunState, cancel_and_wait
 
 Item = TypeVar("Item")
 
+FIRST_FINDINGS = 12
 _MOST_UNSETTLED = 20
 
 
@@ -99,9 +100,9 @@ def _page(items: Sequence[Item], cursor: str | None, limit: int) -> tuple[list[I
 def _next_step(run: Run, record: Record) -> str:
     report = record.report
     if run.running:
-        return "Wait for the findings: get_diagnosis with wait_seconds."
+        return f"Wait for the findings: get_diagnosis with wait_seconds, or GET /diagnoses/{run.pk}."
     if record.to_exclude:
-        return "Exclude the named nodes and test the rest: exclude_and_retest, or POST /diagnoses/{id}/retest."
+        return f"Exclude the named nodes and test the rest: exclude_and_retest, or POST /diagnoses/{run.pk}/retest."
     if report.findings:
         return report.findings[0].fix
     if report.verdict == "healthy":
@@ -138,7 +139,8 @@ def list_readings(actor: Actor, request: ListReadings) -> Page[StoredReading]:
 @operation(Role.OPERATOR)
 def cancel_diagnosis(actor: Actor, request: DiagnosisRef) -> Diagnosis:
     """Stops a search and keeps what it measured. Waits up to 10 seconds for its processes to be gone."""
-    return describe_diagnosis(cancel_and_wait(actor, find_run(actor, request.id, RunKind.DIAGNOSIS)))
+    run = cancel_and_wait(actor, find_run(actor, request.id, RunKind.DIAGNOSIS))
+    return describe_diagnosis(run, limit=FIRST_FINDINGS)
 
 
 def _ended(actor: Actor, request: DiagnosisRef) -> tuple[Run, Record]:

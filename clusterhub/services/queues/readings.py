@@ -54,10 +54,11 @@ def find_kubernetes(actor: Actor, reference: int | str | None) -> Cluster:
         return cluster
     clusters = list(kubernetes_clusters(actor)[:10])
     if not clusters:
-        raise NotFound(
-            f"Environment {actor.environment.name} has no Kubernetes cluster.",
-            hint="Add a cluster with a kubeconfig, or run `clusterhub explain-queues` on saved YAML.",
-        )
+        elsewhere = Cluster.objects.in_service().filter(environment__in=actor.environments, stack="kubernetes").first()
+        hint = "Add a cluster with a kubeconfig, or run `clusterhub explain-queues` on saved YAML."
+        if elsewhere:
+            hint = f"For {elsewhere.name}, pass environment={elsewhere.environment.name}. {hint}"
+        raise NotFound(f"Environment {actor.environment.name} has no Kubernetes cluster.", hint=hint)
     if len(clusters) > 1:
         names = ", ".join(cluster.name for cluster in clusters)
         raise Invalid("The environment has several Kubernetes clusters.", hint=f"Give cluster as one of: {names}.")

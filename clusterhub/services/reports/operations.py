@@ -20,7 +20,10 @@ MOST_FAULTS_SHOWN = 12
 
 
 class Digest(Findings):
-    report_path: str | None = Field(description="The REST path of the report as HTML. Without .html it gives JSON.")
+    report_path: str | None = Field(
+        description="The REST path of the report as HTML. Without .html it gives JSON, and without /api/v1 it opens "
+        "in a browser that is logged in to the hub."
+    )
     next_step: str = Field(description="What to do now.")
 
 
@@ -46,7 +49,7 @@ def digest_of(run: Run) -> Digest:
 
 def _next_step(findings: Findings) -> str:
     if findings.status == "running":
-        return "Wait for the verdict: get_acceptance with wait_seconds."
+        return f"Wait for the verdict: get_acceptance with wait_seconds, or GET /acceptances/{findings.id}."
     if findings.verdict == "incomplete":
         return "Clear what kept a step from running, then run the acceptance again."
     if findings.status == "passed" and not findings.faults:

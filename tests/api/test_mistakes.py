@@ -1,0 +1,33 @@
+"""What a newcomer guesses either works or says what to do."""
+
+import pytest
+
+from clusterhub.services.access.tokens import create_token
+from clusterhub.services.clusters.lifecycle import create_cluster
+
+
+@pytest.fixture
+def send(admin, client):
+    token = create_token.call(admin, {"name": "t", "role": "admin"}).token
+    for port, name in enumerate(["one", "two"], 1):
+        create_cluster.call(admin, {"name": name, "hosts": f"127.0.0.1:{port}"})
+    headers = {"Authorization": f"Bearer {token}", "Host": "localhost"}
+    return lambda method, path, body="": client.generic(
+        method, f"/api/v1{path}", body, "application/json", headers=headers
+    )
+
+
+def test_lists_are_also_under_their_cluster(send):
+    assert [node["host"] for node in send("GET", "/clusters/two/nodes").json()["items"]] == ["127.0.0.1:2"]
+    assert send("GET", "/clusters/two/tests").json() == {"items": [], "next_cursor": None}
+    assert send("GET", "/clusters/three/tests").status_code == 404
+
+
+def test_a_wrong_method_is_refused_like_any_other_mistake(send):
+    response = send("GET", "/clusters/one/diagnoses")
+    assert (response.status_code, response["Allow"]) == (405, "POST")
+    assert response.json()["message"] == "This route takes only POST."
+
+
+def test_the_environment_is_sent_to_the_address(send):
+    assert "?environment=" in send("POST", "/clusters/one/tests", '{"environment": "demo"}').json()["hint"]
