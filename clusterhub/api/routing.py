@@ -11,6 +11,7 @@ from typing import Any
 from django.core.exceptions import BadRequest, TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, JsonResponse
 from django.http.multipartparser import MultiPartParserError
+from django.urls import URLPattern
 from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI, Router
 from ninja.params.functions import Path
@@ -91,7 +92,8 @@ class Api(NinjaAPI):
     def urls(self) -> Any:
         patterns, *names = super().urls
         for pattern in patterns:
-            pattern.callback = _explaining_methods(pattern.callback)
+            if isinstance(pattern, URLPattern):
+                pattern.callback = _explaining_methods(pattern.callback)
         return patterns, *names
 
 

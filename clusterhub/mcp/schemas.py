@@ -46,5 +46,5 @@ def _shortened(schema: Schema, levels: int, *, described: bool = False) -> Schem
         match short["anyOf"]:
             case [{"type": str(kind)} as option, {"type": "null"}] if not {"enum", "const"} & option.keys():
                 del short["anyOf"]
-                return option | {"type": [kind, "null"]} | short
+                return {**option, "type": [kind, "null"], **short}
     return short

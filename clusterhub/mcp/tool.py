@@ -83,7 +83,7 @@ class Tool:
         )
 
     def reply(self, result: BaseModel) -> dict[str, Any]:
-        shown = self.shown_as.model_validate(result, from_attributes=True) if self.shown_as else result
+        shown = self.shown_as(**dict(result)) if self.shown_as else result
         return self._renamed(shown.model_dump(mode="json"))
 
     def _renamed(self, fields: dict[str, Any]) -> dict[str, Any]:

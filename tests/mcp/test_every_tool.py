@@ -5,6 +5,7 @@ import json
 from clusterhub.mcp.server import all_tools
 from tests.hub import Hub
 
+TOOLS = all_tools()
 MOST_REPLY_BYTES = 16_000
 
 
@@ -18,6 +19,7 @@ class Agent:
         text = result.content[0].text
         assert not result.is_error, f"{tool}: {text}"
         assert json.loads(text) == result.structured_content
+        assert result.structured_content.keys() == TOOLS[tool].definition.output_schema["properties"].keys(), tool
         assert len(text) < MOST_REPLY_BYTES, tool
         self.called.add(tool)
         return result.structured_content
@@ -102,4 +104,4 @@ def test_every_tool_works_on_the_demo(tmp_path):
 
     with Hub(tmp_path, "--demo") as hub:
         hub.wait_for("/clusters/slow-node?environment=demo", lambda cluster: cluster["status"] == "ready")
-        assert hub.mcp(day) == all_tools().keys()
+        assert hub.mcp(day) == TOOLS.keys()

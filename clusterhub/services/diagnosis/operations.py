@@ -107,9 +107,11 @@ def _next_step(run: Run, record: Record) -> str:
         return report.findings[0].fix
     if report.verdict == "healthy":
         return ""
+    if run.status == "cancelled":
+        return "Search again, and let it finish."
     if report.undecided and len(report.good_nodes) > 1:
         return "Search again. Each search draws other pairs."
-    return "Run the self-test (compute_node_selftest) and a test, whose causes name what slows or stops every node."
+    return "Run the self-test (compute_cluster_selftest) and a test, whose causes name what slows or stops every node."
 
 
 @operation(Role.OPERATOR)

@@ -50,6 +50,8 @@ def digest_of(run: Run) -> Digest:
 def _next_step(findings: Findings) -> str:
     if findings.status == "running":
         return f"Wait for the verdict: get_acceptance with wait_seconds, or GET /acceptances/{findings.id}."
+    if findings.status == "cancelled" and not findings.faults:
+        return "Run it again, and let it finish."
     if findings.verdict == "incomplete":
         return "Clear what kept a step from running, then run the acceptance again."
     if findings.status == "passed" and not findings.faults:
