@@ -76,6 +76,11 @@ class Evidence:
     def beyond_doubt(self, node: str) -> bool:
         return self.odds(node) >= _BEYOND_DOUBT
 
+    @property
+    def faster_pairs(self) -> int:
+        """Pairs far above the usual reading. Nothing makes a pair fast, so something holds the usual one back."""
+        return sum(offset > self.level.clear_drop for own in self.offsets.values() for offset in own.values()) // 2
+
     def possible_group(self) -> set[str]:
         """Nodes that may be fast with each other, as those behind one weak uplink are, and have yet to try it."""
         candidates = {node for node in self.doubtful | self.accused if self.strikes(node) > 1} - self.able

@@ -90,11 +90,17 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
         return "evenly_slow", f"No node stands out: the cluster is evenly slow. {evenly_slow}"
     if undecided:
         return "inconclusive", f"Inconclusive: {undecided} read low, but not beyond what this cluster's noise explains."
-    if (strays := picture.pairs[NETWORK].strays).count > 2 and strays.rate > _UNHEALTHY_STRAY_RATE:
-        share = f"{strays.count} of {strays.out_of} pairs read low or failed"
-        return "inconclusive", f"Inconclusive: {share}, but no node or group accounts for them. Suspect the fabric."
+    for path, evidence in picture.pairs.items():
+        # Groups that are too uncertain to report still take the pairs between them out of the strays.
+        strays, crossings = evidence.strays, evidence.crossings
+        if (low := strays.count + crossings.count) > 2 and (crossings.count or strays.rate > _UNHEALTHY_STRAY_RATE):
+            total = strays.out_of + crossings.out_of
+            share = f"{low} of {total} pairs read low or failed{'' if path == NETWORK else f' on {path}'}"
+            return "inconclusive", f"Inconclusive: {share}, but no node or group accounts for them. Suspect the fabric."
     if picture.pairs[NETWORK].level.spread > NOISY_SPREAD:
         return "inconclusive", "Inconclusive: the readings scatter widely, so most nodes or the fabric may be at fault."
+    if (faster := picture.pairs[NETWORK].faster_pairs) > 1:
+        return "inconclusive", f"Inconclusive: {faster} pairs were far faster than the rest. Suspect the fabric."
     if picture.survey.full_test_low:
         return (
             "inconclusive",

@@ -50,11 +50,24 @@ class Pairing:
         taken: set[str] = set()
         for evidence in self._evidence.values():
             candidates = evidence.possible_group() - taken
+            neighbours = self._like_neighbours(candidates, evidence)
+            candidates.difference_update(*neighbours)
             untried = [node for node in self._nodes if node in candidates]
             places = {node: (self._switches.get(node, ""), evidence.usual_offset(node)) for node in untried}
-            for pair in _closest_first(places):
+            for pair in neighbours + _closest_first(places):
                 taken.update(pair)
                 pairs.append(pair)
+        return pairs
+
+    def _like_neighbours(self, suspects: set[str], evidence: Evidence) -> list[Pair]:
+        """A suspect meets only one other. Of those that read alike, a neighbour is likeliest to share its uplink."""
+        pairs: list[Pair] = []
+        for one, other in pairwise(sorted(suspects, key=self._numbers.__getitem__)):
+            near = self._numbers[other] - self._numbers[one] < _NEIGHBOURS
+            near &= self._switches.get(one) == self._switches.get(other)
+            alike = abs(evidence.usual_offset(one) - evidence.usual_offset(other)) < evidence.level.tolerance / 2
+            if near and alike and not (pairs and one in pairs[-1]):
+                pairs.append((one, other))
         return pairs
 
     def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Pair]:

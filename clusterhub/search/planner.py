@@ -65,7 +65,9 @@ def _needs_more_pairs(picture: Picture) -> bool:
     unsettled = any(evidence.doubtful or evidence.accused for evidence in picture.pairs.values())
     # Readings that are all under the expected figure may all have crossed the same weak link.
     unsettled |= NETWORK in picture.evenly_slow
-    return unsettled or network.level.spread > _STEADY_SPREAD or network.strays.common or _just_went_low(picture)
+    # Two nodes behind one weak uplink show first as two strays, and many small groups as the odd fast pair.
+    unsettled |= network.strays.count > 1 or network.faster_pairs > 0
+    return unsettled or network.level.spread > _STEADY_SPREAD or _just_went_low(picture)
 
 
 def _needs_another_partner(evidence: Evidence) -> bool:

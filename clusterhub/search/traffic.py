@@ -21,7 +21,9 @@ def traffic_for(path: Path, gpus_per_node: int) -> Traffic:
     if path == GPUS:
         return Traffic(every_gpu, {}, GIB)
     if path == PCIE:
-        return Traffic(every_gpu, {"NCCL_P2P_DISABLE": "1", "NCCL_NVLS_ENABLE": "0"}, 256 * MIB)
+        # Without P2P, NCCL sends through the adapters wherever they beat host memory, even inside one node.
+        through_host = {"NCCL_P2P_DISABLE": "1", "NCCL_NVLS_ENABLE": "0", "NCCL_NET_DISABLE_INTRA": "1"}
+        return Traffic(every_gpu, through_host, 256 * MIB)
     # Left to itself, NCCL reduces inside each of two nodes first, and a weak adapter keeps up with what remains.
     over_network = {"NCCL_ALGO": "Ring", "NCCL_MNNVL_ENABLE": "0"}
     if path.rail is None:

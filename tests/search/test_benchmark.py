@@ -23,7 +23,7 @@ def test_measured_pairs(corpus, name):
     assert figures["found"] >= (0.94 if "may_be_named" in expected else 0.99)
     assert max(figures["falsely_accused"], figures["unchanged"]["falsely_accused"]) <= 0.01
     assert figures["max_rounds"] <= 5
-    assert figures["unchanged"]["fabric_finding"] == pytest.approx("groups" in expected, abs=0.02)
+    assert figures["unchanged"]["fabric_finding"] == pytest.approx(float("groups" in expected), abs=0.02)
 
 
 def test_the_measured_groups_are_the_labelled_ones(corpus):

@@ -122,6 +122,38 @@ def test_groups_are_the_fabric_and_no_node_is_blamed(sizes):
         }
 
 
+@pytest.mark.parametrize("count", [6, 12, 24])
+def test_three_groups_that_cannot_be_made_out_are_still_not_healthy(count):
+    nodes = names(count)
+    group_of = {node: 3 * index // count for index, node in enumerate(nodes)}
+    for seed in SEEDS:
+        cluster, figures = simulated(seed, group_of=group_of, noise=0.02), []
+
+        def measure(team, path, cluster=cluster, figures=figures):
+            figures.append(cluster(team, path))
+            return figures[-1]
+
+        report = search(Survey(nodes, seed, paths_alone=()), measure)
+        assert report.bad_nodes == []
+        assert report.verdict != "healthy" or sum(figure > 90 for figure in figures) < 2
+
+
+def test_two_of_six_nodes_behind_a_weak_uplink_are_not_healthy():
+    nodes = names(6)
+    for seed in SEEDS:
+        group_of = {node: node in random.Random(seed).sample(nodes, 2) for node in nodes}
+        report = search(Survey(nodes, seed, paths_alone=()), simulated(seed, group_of=group_of, noise=0.02))
+        assert (report.verdict != "healthy", report.bad_nodes) == (True, [])
+
+
+def test_neighbours_behind_a_weak_uplink_are_told_from_a_node_that_is_just_as_slow():
+    nodes = names(24)
+    group_of = {node: node in nodes[7:9] for node in nodes}
+    for seed in SEEDS:
+        cluster = simulated(seed, group_of=group_of, between_groups=0.6, slow={nodes[20]: 0.6}, noise=0.02)
+        assert search(Survey(nodes, seed, paths_alone=()), cluster).bad_nodes == [nodes[20]]
+
+
 def test_the_topology_separates_many_switches_and_a_slow_node_among_them():
     nodes = names(48)
     switches = {node: f"leaf{index % 6}" for index, node in enumerate(nodes)}

@@ -2,6 +2,8 @@
 
 Orders arrive on standard input and answers leave on standard output, one JSON object a line. Each order gets freshly
 forked ranks that meet only their own team. Whatever happens to them, this process is left sound for the next order.
+
+    server BACKEND [IMPORT_LATE]
 """
 
 import contextlib
@@ -13,11 +15,18 @@ import socket
 import statistics
 import sys
 import time
-from typing import Any, Dict, List, Optional
+from typing import TYPE_CHECKING, Any, Dict, List, Optional
 
-from clusterhub.nccl.on_node import measure
+from clusterhub.nccl.on_node.ports import free_port
+
+if TYPE_CHECKING:
+    from clusterhub.nccl.on_node.measure import Bench
 
 Message = Dict[str, Any]
+
+# The exit status by which this program asks to be started again, with the argument that leaves the import to each rank.
+CUDA_NOT_INHERITED, IMPORT_LATE = 75, "import-late"
+CUDA_START_SECONDS = 30
 
 FIRST_BYTES = 1 << 20
 # An operation this long is bound by bandwidth, not latency, so a slow link needs no larger message.
@@ -25,7 +34,7 @@ LONG_ENOUGH_SECONDS = 0.03
 SAMPLES, SAMPLE_SECONDS, MOST_ITERATIONS = 3, 0.06, 20
 
 
-def bus_bandwidth(bench: measure.Bench, max_bytes: int) -> float:
+def algorithm_bandwidth(bench: "Bench", max_bytes: int) -> float:
     def seconds_each(size: int, iterations: int) -> float:
         seconds, wrong = bench.measure(size, iterations)
         if wrong:
@@ -42,7 +51,7 @@ def bus_bandwidth(bench: measure.Bench, max_bytes: int) -> float:
         size = min(4 * size, max_bytes)
     iterations = min(max(int(SAMPLE_SECONDS / seconds), 1), MOST_ITERATIONS)
     seconds = statistics.median(seconds_each(size, iterations) for _ in range(SAMPLES))
-    return size / seconds / 1e9 * measure.busbw_factor("all_reduce", bench.ranks)
+    return size / seconds / 1e9
 
 
 def await_listener(address: str, port: int) -> None:
@@ -57,11 +66,14 @@ def run_rank(order: Message, local_rank: int, pipe: Any) -> None:
     rank = order["first_rank"] + local_rank
     try:
         os.environ.update(order["env"])
+        from clusterhub.nccl.on_node import measure
+
         device = measure.take_device(order["backend"], order["gpus"][local_rank])
         if rank:
             await_listener(order["address"], order["port"])
         measure.join(order["backend"], order["address"], order["port"], rank, order["ranks"], order["seconds"])
-        pipe.send({"gb_s": bus_bandwidth(measure.Bench("all_reduce", device), order["max_bytes"])})
+        gb_s = algorithm_bandwidth(measure.Bench("all_reduce", device), order["max_bytes"])
+        pipe.send({"gb_s": gb_s * measure.busbw_factor("all_reduce", order["ranks"])})
     except Exception as error:
         pipe.send({"error": f"{type(error).__name__}: {error}"[:1000]})
     time.sleep(order["seconds"])  # Leaving now could fail a peer that is still in its last operation.
@@ -135,9 +147,23 @@ class Server:
 
     def say(self, message: Message) -> None:
         """Every message names a port on which this node could lead its next team."""
-        sys.stdout.write("\nclusterhub-search " + json.dumps({**message, "port": measure.free_port()}) + "\n")
+        sys.stdout.write("\nclusterhub-search " + json.dumps({**message, "port": free_port()}) + "\n")
         sys.stdout.flush()
 
 
+def import_for_all_ranks(backend: str) -> bool:
+    """Whether ranks can then use their device. Some builds start CUDA on import, and CUDA cannot be inherited."""
+    from clusterhub.nccl.on_node import measure
+
+    if backend == "gloo":
+        return True
+    trial = multiprocessing.get_context("fork").Process(target=measure.take_device, args=(backend, 0))
+    trial.start()
+    trial.join(CUDA_START_SECONDS)
+    return trial.exitcode == 0
+
+
 def main() -> None:
+    if IMPORT_LATE not in sys.argv and not import_for_all_ranks(sys.argv[1]):
+        os._exit(CUDA_NOT_INHERITED)
     Server().serve()

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from clusterhub.nccl.commands import shown
 from clusterhub.nccl.engines import pytorch
+from clusterhub.search.on_node import server
 from clusterhub.search.traffic import Traffic
 from clusterhub.services.diagnosis.meter import MAX_ERROR, Figure, Meter, Team, failure
 from clusterhub.services.execution.crew import Crew, Ended, Line
@@ -35,6 +36,7 @@ class PytorchMeter(Meter):
         self._crew = Crew[str](self._seconds_left).__enter__()
         self._members = {member.host: member for member in self.bed.site.members}
         self._starts: Counter[str] = Counter()
+        self._importing_late: set[str] = set()
         self._ports: dict[str, int] = {}  # Of the runners that are ready.
         self._last_words: dict[str, str] = {}
         self._order_ids = itertools.count(1)
@@ -68,7 +70,8 @@ class PytorchMeter(Meter):
         return [self._figures.get(team, failure("a runner was missing")) for team in teams]
 
     def _start(self, host: str) -> None:
-        argv, first_line = pytorch.program(self.bed.site, self._members[host], ["clusterhub.search.on_node.server"])
+        arguments = [self.bed.site.backend, *([server.IMPORT_LATE] if host in self._importing_late else [])]
+        argv, first_line = pytorch.program(self.bed.site, self._members[host], [server.__name__], arguments)
         if not self._starts:
             self._progress.command(host, shown(argv))
         self._starts[host] += 1
@@ -131,6 +134,9 @@ class PytorchMeter(Meter):
         self._ports.pop(host, None)
         if host in self._busy:
             self._settle(host, failure(f"the runner on {host} ended"))
+        if ended.status == server.CUDA_NOT_INHERITED and host not in self._importing_late:
+            self._importing_late.add(host)
+            self._starts[host] -= 1
         if ended.lost:
             self.lost.setdefault(host, ended.lost.message)
         elif self._starts[host] >= _MOST_STARTS:
