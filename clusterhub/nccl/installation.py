@@ -6,6 +6,7 @@ from clusterhub.nccl.commands import script, source
 
 ANY_BUILD = "torch>=2"
 # The oldest driver for each CUDA, and the releases whose wheels on PyPI need no newer one. Newest first.
+# Each CUDA is that of the nvidia-cuda-runtime package which the last such release requires.
 _BUILDS = (
     (580, ANY_BUILD),  # CUDA 13.0
     (570, "torch>=2,<2.11"),  # CUDA 12.8

@@ -2,6 +2,7 @@
 
 from clusterhub.hosts import fold_hosts
 from clusterhub.nccl.correctness import NETWORK_SHORTFALLS
+from clusterhub.nccl.expected.expectation import full_speed_size
 from clusterhub.nccl.result import Cause, TestResult
 from clusterhub.nccl.wording import bandwidth_text, size_text
 
@@ -28,7 +29,7 @@ def _speed(result: TestResult) -> str:
     if result.rating == "inconclusive":
         return (
             f"inconclusive, because the sweep ended at {size_text(largest)} and it takes "
-            f"{size_text(expected.judged_from_bytes)} to show the full speed"
+            f"{size_text(full_speed_size(expected.half_speed_bytes))} to show the full speed"
         )
     percent = result.percent_of_expected or 0
     # A low figure is rounded down, so that a fail never reads as if it had reached the pass mark.

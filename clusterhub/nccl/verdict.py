@@ -9,7 +9,8 @@ from clusterhub.nccl.causes import explain
 from clusterhub.nccl.comparison import check_baseline
 from clusterhub.nccl.correctness import find_faults, network_shortfalls, unexplained_ending
 from clusterhub.nccl.expected import Hardware, Standard
-from clusterhub.nccl.expected.expectation import contracted, expectation
+from clusterhub.nccl.expected.expectation import contracted, expectation, share_of_peak
+from clusterhub.nccl.expected.figures import FIGURES
 from clusterhub.nccl.expected.rules import NoReference, derive
 from clusterhub.nccl.expected.settings import RESTRICTIONS
 from clusterhub.nccl.launch import Launch, Shape
@@ -115,6 +116,8 @@ def _judge_speed(result: TestResult, launch: Launch, standard: Standard) -> None
     if result.expected:
         result.percent_of_expected = math.floor(peak / result.expected.busbw_gb_s * 1000 + 1e-9) / 10
         result.rating = _rating(peak, largest, result.expected, cut_short=cut_short)
+        if result.rating == "low" and not cut_short and _may_still_climb(result, result.expected):
+            result.rating = "inconclusive"
     else:
         result.rating = "no_reference"
     if standard.baseline:
@@ -138,6 +141,15 @@ def _rating(peak: float, largest: SizeResult, expected: Expectation, *, cut_shor
     # A short sweep understates, but once past the sizes that latency rules, not by this much.
     hopeless = largest.size_bytes >= expected.half_speed_bytes and peak < lowest_normal / 2
     return "low" if hopeless else "inconclusive"
+
+
+def _may_still_climb(result: TestResult, expected: Expectation) -> bool:
+    """Over hundreds of ranks a healthy curve is short of its peak even at the end of the default sweep."""
+    gpu = FIGURES.for_gpu(result.gpu or "")
+    if expected.contracted or (gpu and gpu.racks):  # These figures are already for that scale and size.
+        return False
+    share = share_of_peak(result.sizes[-1].size_bytes, expected.half_speed_bytes)
+    return (result.peak_busbw_gb_s or 0) >= expected.pass_mark_gb_s * share
 
 
 def _name_rails(result: TestResult, launch: Launch, hardware: Hardware) -> None:

@@ -112,7 +112,7 @@ def _gpu_faults(gpu: Gpu) -> Iterator[Fault]:
 def _fabric_faults(node: Inspection) -> Iterator[Fault]:
     for gpu in node.gpus:
         refused = gpu.fabric_state == "Completed" and gpu.fabric_status not in (None, "Success")
-        if refused or (gpu.fabric_state == "In Progress" and node.fabric_manager != "stopped"):
+        if refused or (gpu.fabric_state in ("Not Started", "In Progress") and node.fabric_manager != "stopped"):
             evidence = f"Fabric state: {gpu.fabric_state}, status: {gpu.fabric_status or 'N/A'}"
             yield _about(gpu, "fabric_not_ready", "has not joined the NVLink fabric", FABRIC_MANAGER_FIX, evidence)
     if node.fabric_manager == "stopped" and node.gpus:

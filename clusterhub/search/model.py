@@ -70,3 +70,5 @@ class Survey:
     switches: Mapping[str, str] = field(default_factory=dict)
     references: Mapping[Path, Reference] = field(default_factory=dict)
     full_test_low: bool = False
+    gpus_per_node: int = 1
+    message_bytes: int | None = None  # Over the network.

@@ -42,7 +42,7 @@ class Picture:
             for path in (NETWORK, *map(rail, range(survey.rails)))
         }
         groups = [measured for measured in history if measured.stage == "groups"]
-        self.scaling = Scaling(self.paired, groups, self.pairs[NETWORK].level)
+        self.scaling = Scaling(survey, self.paired, groups, self.pairs[NETWORK].level)
 
     @property
     def levels(self) -> dict[Path, Level]:

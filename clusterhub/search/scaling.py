@@ -5,18 +5,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-from clusterhub.search.model import Measured, Reading
+from clusterhub.nccl.expected.expectation import half_speed_size, share_of_peak
+from clusterhub.nccl.launch import Shape
+from clusterhub.search.model import Measured, Reading, Survey
 from clusterhub.search.noise import Level
 
 _GROWTH = 4
-# A ring's bus bandwidth hardly depends on its length, so a healthy group stays close to a pair.
+# Apart from its latency, a ring's bus bandwidth hardly depends on its length.
 _LEAST_SHARE = 0.8
 
 
 class Scaling:
     """Groups grow until they are low twice running, or hold every node."""
 
-    def __init__(self, nodes: Sequence[str], rounds: Sequence[Measured], pairs: Level) -> None:
+    def __init__(self, survey: Survey, nodes: Sequence[str], rounds: Sequence[Measured], pairs: Level) -> None:
+        self._survey = survey
         self._nodes = nodes
         self.pair_gb_s = pairs.gb_s
         self._mark = pairs.gb_s * min(_LEAST_SHARE, 1 - pairs.tolerance)
@@ -33,7 +36,14 @@ class Scaling:
         return self._size if self._all_low and len(self._latest) > 1 else None
 
     def low(self, readings: Sequence[Reading]) -> list[Reading]:
-        return [reading for reading in readings if (reading.gb_s or 0) < self._mark]
+        return [reading for reading in readings if (reading.gb_s or 0) < self._mark_for(len(reading.nodes))]
+
+    def _mark_for(self, nodes: int) -> float:
+        """The message that shows a pair's full speed is a small one for hundreds of ranks."""
+        if not self._survey.message_bytes:
+            return self._mark
+        shape = Shape(nodes=nodes, ranks_per_node=self._survey.gpus_per_node)
+        return self._mark * share_of_peak(self._survey.message_bytes, half_speed_size(self.pair_gb_s, shape))
 
     def usual_gb_s(self, size: int) -> float:
         return median(reading.gb_s or 0 for readings in self.rounds_by_size[size] for reading in readings)

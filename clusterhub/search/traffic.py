@@ -28,4 +28,5 @@ def traffic_for(path: Path, gpus_per_node: int) -> Traffic:
     over_network = {"NCCL_ALGO": "Ring", "NCCL_MNNVL_ENABLE": "0"}
     if path.rail is None:
         return Traffic(every_gpu, over_network, GIB)
-    return Traffic([path.rail], over_network, 256 * MIB)
+    # A finding names the GPU and its port by nvidia-smi's numbering, which CUDA follows only when told to.
+    return Traffic([path.rail], over_network | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}, 256 * MIB)

@@ -37,6 +37,7 @@ def links(*counts):
         ("gpu_reset_status/reset_required", "Requested functionality has been deprecated", []),
         ("temperature/gpu_temp", "GPU is lost", ["gpu_lost"]),
         ("fabric/state", "In Progress", ["fabric_manager"]),
+        ("fabric/state", "Not Started", ["fabric_not_ready"]),
     ],
 )
 def test_what_the_driver_reports(node, path, value, expected):

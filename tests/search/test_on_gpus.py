@@ -4,7 +4,7 @@ import threading
 import time
 from dataclasses import replace
 
-from clusterhub.search import NETWORK, PCIE
+from clusterhub.search import NETWORK, PCIE, rail
 from clusterhub.search.traffic import traffic_for
 from clusterhub.services.diagnosis.pytorch_meter import PytorchMeter
 from clusterhub.services.execution.progress import Progress
@@ -44,6 +44,10 @@ def test_a_pytorch_that_starts_cuda_on_import_serves_every_order(tmp_path):
             errors = [meter.measure([("n1",)], traffic_for(NETWORK, 1))[0].error for _ in range(2)]
         assert (errors, meter.lost) == (["RuntimeError: past CUDA"] * 2, {})
         rig.wait_until_idle()
+
+
+def test_a_rail_is_numbered_as_nvidia_smi_numbers_its_gpu():
+    assert traffic_for(rail(3), 8).env["CUDA_DEVICE_ORDER"] == "PCI_BUS_ID"
 
 
 def test_the_pcie_path_keeps_off_the_adapters():

@@ -208,6 +208,18 @@ def test_a_congested_spine_shows_in_larger_groups():
     assert (finding.kind, "groups of 17 nodes are slow" in finding.summary) == ("fabric", True)
 
 
+@pytest.mark.parametrize(("congestion", "found"), [(1, []), (0.5, ["fabric"])])
+def test_the_latency_of_a_long_ring_is_not_congestion(congestion, found):
+    size, cluster = 2 << 30, simulated(noise=0.01)
+
+    def measure(team, path):
+        gb_s = 3.7 * cluster(team, path) * (congestion if len(team) >= 64 else 1)
+        return size / (size / gb_s + 4000 * 8 * len(team))  # In nanoseconds: 4 microseconds for each rank.
+
+    survey = Survey(names(128), full_test_low=True, gpus_per_node=8, message_bytes=size)
+    assert [finding.kind for finding in search(survey, measure).findings] == found
+
+
 @pytest.mark.parametrize("count", [2, 3, 7, 20, 33])
 def test_a_low_full_test_that_is_not_reproduced_is_not_healthy(count):
     survey = Survey(names(count), full_test_low=True, references={NETWORK: Reference(100, 85)})

@@ -97,6 +97,15 @@ def test_a_short_sweep_is_inconclusive_unless_it_is_hopeless():
     assert verdict(sweep(362, sizes=[8, 16], half_speed=10**8)).rating == "inconclusive"
 
 
+def test_a_thousand_ranks_that_may_still_be_climbing_are_neither_low_nor_good():
+    def rated(peak, **more):
+        return verdict(sweep(peak, nodes=128), ranks_by_node=dict.fromkeys(hosts(128), 8), **more)
+
+    assert [rated(peak).rating for peak in (330, 300, 260)] == ["good", "inconclusive", "low"]
+    assert "ended at 8 GiB and it takes 64 GiB" in rated(300).summary
+    assert rated(300, standard=Standard(contracted_gb_s=370)).rating == "low"
+
+
 def test_stopping_for_slowness_fails_where_there_is_a_reference():
     log, stopped = sweep(0.1, sizes=SIZES[:3], footer=""), {"stopped": "slow", "exit_status": None, "note": "Slow."}
     assert outcome(verdict(log, **stopped)) == (False, True, "low", [])

@@ -37,16 +37,30 @@ def contracted(busbw_gb_s: float, shape: Shape, margin_percent: float) -> Expect
     return expectation(figure, shape, margin_percent).model_copy(update={"contracted": True})
 
 
-def expectation(figure: Figure, shape: Shape, margin_percent: float) -> Expectation:
+def half_speed_size(busbw_gb_s: float, shape: Shape) -> int:
+    """The message that spends as long on the fixed cost of an operation as on the links."""
     latency = FIGURES.latency_us
     latency_us = latency.one_node if shape.nodes == 1 else latency.across_nodes + latency.per_rank * shape.ranks
-    half_speed_bytes = math.ceil(figure.busbw_gb_s * latency_us * 1000)
+    return math.ceil(busbw_gb_s * latency_us * 1000)
+
+
+def full_speed_size(half_speed_bytes: int) -> int:
+    return 1 << (_PLATEAU * half_speed_bytes).bit_length()
+
+
+def share_of_peak(size_bytes: int, half_speed_bytes: int) -> float:
+    """How much of its peak a healthy curve has reached at this size."""
+    return min(1, size_bytes / (size_bytes + half_speed_bytes) * (_PLATEAU + 1) / _PLATEAU)
+
+
+def expectation(figure: Figure, shape: Shape, margin_percent: float) -> Expectation:
+    half_speed_bytes = half_speed_size(figure.busbw_gb_s, shape)
     pass_mark = figure.busbw_gb_s * (1 - margin_percent / 100)
     return Expectation(
         busbw_gb_s=round(figure.busbw_gb_s, 3),
         basis=figure.basis,
         pass_mark_gb_s=round(pass_mark, 3),
-        judged_from_bytes=min(1 << (_PLATEAU * half_speed_bytes).bit_length(), DEFAULT_MAX_BYTES),
+        judged_from_bytes=min(full_speed_size(half_speed_bytes), DEFAULT_MAX_BYTES),
         half_speed_bytes=half_speed_bytes,
         reasoning=[*figure.reasoning, f"A peak under {100 - margin_percent:g}% of that, {pass_mark:.4g} GB/s, fails."],
         sources=figure.sources,

@@ -59,6 +59,8 @@ def survey_for(
         switches=slurm_switches(cluster),
         references=references,
         full_test_low=_was_low(cluster, run.hosts) if options.larger_groups is None else options.larger_groups,
+        gpus_per_node=len(traffic[NETWORK].gpus),
+        message_bytes=traffic[NETWORK].max_bytes,
     )
     return survey, traffic
 
