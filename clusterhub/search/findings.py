@@ -26,7 +26,9 @@ def report(picture: Picture, cut_short: str = "") -> Report:
     for node in picture.present:
         if node not in accused and (reason := _why_untested(picture, node)):
             untested[node] = reason
-    unclear -= accused | untested.keys()
+    # A slow reading can be noise, and corrupted data cannot.
+    corrupted = {node for team in picture.corrupted if accused.isdisjoint(team) for node in team}
+    unclear = (unclear | corrupted) - accused - untested.keys()
 
     result = Report(
         rounds=picture.rounds["pairs"] + picture.rounds["groups"],
@@ -39,6 +41,9 @@ def report(picture: Picture, cut_short: str = "") -> Report:
         notes=words.notes(),
     )
     result.verdict, result.summary = _conclude(picture, result, words, cut_short)
+    if corrupted:
+        where = f"Wrong values arrived among {_listed([node for node in nodes if node in corrupted])}."
+        result.summary = f"{'Inconclusive.' if result.verdict == 'inconclusive' else result.summary} {where}"
     if result.untested:
         result.summary += f" Not tested to the end: {_listed([each.node for each in result.untested])}."
     return result

@@ -28,6 +28,10 @@ def rail(index: int) -> Path:
     return Path("network", index)
 
 
+WRONG_VALUES = "values arrived wrong"
+"""What the error of a measurement says when its data was corrupted."""
+
+
 class Reading(NamedTuple):
     """One measurement. `gb_s` is None when it failed or hung."""
 

@@ -6,7 +6,7 @@ from statistics import median
 
 from clusterhub.search.alone import AloneEvidence
 from clusterhub.search.evidence import Evidence
-from clusterhub.search.model import NETWORK, PCIE, Measured, Path, Reading, Survey, rail
+from clusterhub.search.model import NETWORK, PCIE, WRONG_VALUES, Measured, Path, Reading, Survey, rail
 from clusterhub.search.noise import Level
 from clusterhub.search.scaling import Scaling
 
@@ -26,6 +26,9 @@ class Picture:
                     if reading.gb_s or lost.keys().isdisjoint(reading.nodes):
                         self.readings[reading.path].append(reading)
 
+        self.corrupted = [
+            each.nodes for measured in history for each in measured.readings if WRONG_VALUES in each.error
+        ]
         self.present = [node for node in survey.nodes if node not in lost]
         self.alone = {path: AloneEvidence(self.readings[path]) for path in survey.paths_alone}
         # The PCIe path goes through shared memory, which containers often lack. That is no fault of the hardware.

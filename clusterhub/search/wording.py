@@ -186,6 +186,8 @@ class Wording:
 
     def doubt(self, node: str) -> str:
         picture = self._picture
+        if any(node in team for team in picture.corrupted):
+            return "Wrong values arrived in a measurement that it took part in."
         paths = [path for path, found in picture.alone.items() if node in found.confirmed | found.unconfirmed]
         paths += [path for path, found in picture.pairs.items() if node not in found.cleared]
         return f"Its {paths[0]} readings: {', '.join(map(_outcome, self._readings[node, paths[0]])) or 'none'}."

@@ -239,6 +239,18 @@ def test_a_lost_node_is_untested_and_costs_its_partner_nothing():
     assert [(each.node, each.reason) for each in step.untested] == list(lost.items())
 
 
+def test_wrong_values_are_never_noise():
+    survey, cluster, history = Survey(names(12), paths_alone=()), simulated(), []
+    while not isinstance(step := plan(survey, history), Report):
+        readings = [Reading(team, NETWORK, cluster(team, NETWORK)) for team in step.teams]
+        if not history:
+            corrupted = readings[0] = Reading(step.teams[0], NETWORK, None, "ValueError: 3 values arrived wrong")
+        history.append(Measured(step.stage, readings))
+    assert (step.verdict, step.bad_nodes, len(step.good_nodes)) == ("inconclusive", [], 10)
+    assert {each.node for each in step.undecided} == set(corrupted.nodes)
+    assert step.summary.startswith("Inconclusive. Wrong values arrived among")
+
+
 def test_a_search_that_was_stopped_is_not_healthy():
     survey = Survey(names(6), paths_alone=())
     first = Measured("pairs", [Reading(team, NETWORK, 100) for team in plan(survey, []).teams])

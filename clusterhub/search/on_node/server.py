@@ -38,7 +38,7 @@ def algorithm_bandwidth(bench: "Bench", max_bytes: int) -> float:
     def seconds_each(size: int, iterations: int) -> float:
         seconds, wrong = bench.measure(size, iterations)
         if wrong:
-            raise ValueError(f"{wrong} values arrived wrong")
+            raise ValueError(f"{wrong} values arrived wrong")  # The planner knows these words.
         return seconds
 
     size = min(FIRST_BYTES, max_bytes)

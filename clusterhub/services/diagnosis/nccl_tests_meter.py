@@ -6,6 +6,7 @@ from functools import cached_property
 
 from clusterhub.nccl.options import MIB
 from clusterhub.nccl.pacing import Sweep
+from clusterhub.search.model import WRONG_VALUES
 from clusterhub.search.traffic import Traffic
 from clusterhub.services.diagnosis.meter import Figure, Meter, Team, failure
 from clusterhub.services.execution.launch import Ran, run_nccl_tests
@@ -85,10 +86,10 @@ def _figure(ran: Ran, ranks: int, patience: int) -> Figure:
     if ran.cut:
         return failure(f"no result within {patience} s")
     run = ran.log.runs[-1] if ran.log.runs else None
+    if run and run.wrong:  # Before the exit status, which they also spoil.
+        return failure(f"{run.wrong} {WRONG_VALUES}")
     if not ran.succeeded or not run or not run.peak_busbw_gb_s:
         return failure(ran.log.causes[0].explanation if ran.log.causes else f"no result (exit {ran.exit_status})")
-    if run.wrong:
-        return failure(f"{run.wrong} values arrived wrong")
     if run.ranks != ranks:
         return failure(f"{run.ranks} ranks took part instead of {ranks}")
     return Figure(run.peak_busbw_gb_s)
