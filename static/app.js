@@ -46,6 +46,6 @@ setInterval(() => {
   for (const time of document.querySelectorAll("time[datetime]")) {
     const seconds = (new Date(time.dateTime) - Date.now()) / 1000;
     const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? UNITS.at(-1);
-    time.textContent = relative.format(Math.trunc(seconds / length), unit);
+    time.textContent = Math.abs(seconds) < 1 ? "just now" : relative.format(Math.trunc(seconds / length), unit);
   }
 }, 5000);

@@ -6,6 +6,7 @@ export const plainText = (text) => String(text).replaceAll("&", "&amp;").replace
 const drawn = new Map();
 
 export function draw(element, figure) {
+  if (!window.Plotly) return; // It is still loading, and DOMContentLoaded asks again.
   drawn.set(element, figure);
   const dark = document.documentElement.dataset.bsTheme === "dark";
   const axis = { gridcolor: dark ? "#2e3c51" : "#e5e7eb", zeroline: false, automargin: true };

@@ -34,7 +34,7 @@ function render() {
   const bySize = new Map([...stored.sizes.map((row) => [row.size_bytes, row]), ...(running ? arrived : [])]);
   const rows = [...bySize.values()].sort((a, b) => a.size_bytes - b.size_bytes);
   card.hidden = !rows.length && !running;
-  if (card.hidden) return;
+  if (card.hidden || !(rows.length || stored.band.length)) return;
 
   const key = card.querySelector("[name=metric]:checked").value;
   const { name, unit, axis } = METRICS[key];

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
 
+from clusterhub.hosts import natural_order
 from clusterhub.models import Cluster, ClusterStatus, Role
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.services.actors import Actor
@@ -44,7 +45,8 @@ def cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     context = {
         "row": row,
         "cluster": detail,
-        "offered": [key for key in keys if key.offered],
+        "offered": sorted((key for key in keys if key.offered), key=lambda key: natural_order(key.host)),
+        "every_host": ",".join(detail.hosts_by_status.values()),
         "unreached": detail.hosts_by_status.keys() & {"down", "pending", "untrusted"},
     }
     return render(request, "clusters/cluster.html", context)

@@ -25,7 +25,6 @@ from clusterhub.web.panels import panel
 
 _DENSE_ABOVE = 48
 _TROUBLES_SHOWN = 12
-_MARKS = {"available": "", "occupied": "o", "allocated": "a", "unavailable": "u", "faulty": "!", "unknown": "?"}
 
 
 class Trouble(NamedTuple):
@@ -71,7 +70,7 @@ def cluster_nodes(actor: Actor, cluster: Cluster) -> dict[str, Any]:
     return {
         "row": cluster,
         "overview": summary,
-        "legend": [(state, _MARKS[state], summary.gpu_states.get(state, 0)) for state in PRECEDENCE[::-1]],
+        "legend": [(state, summary.gpu_states.get(state, 0)) for state in PRECEDENCE[::-1]],
         "gpu_total": sum(summary.gpu_states.values()),
         "node_total": len(outlines),
         "dense": len(outlines) > _DENSE_ABOVE,
@@ -108,7 +107,7 @@ def _describe(node: Node, cells: tuple[GpuStatus, ...]) -> str:
 
 @lru_cache(maxsize=256)
 def _strip(cells: tuple[GpuStatus, ...]) -> SafeString:
-    marks = format_html_join("", '<i class="{}">{}</i>', ((state, _MARKS[state]) for state in cells))
+    marks = format_html_join("", '<i class="{}"></i>', ((state,) for state in cells))
     return format_html('<b class="gpus" aria-hidden="true">{}</b>', marks)
 
 

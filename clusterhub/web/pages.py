@@ -50,6 +50,7 @@ def action(
     then: Callable[[Any], str] | None = None,
     *,
     show: str | None = None,
+    notice: str | None = None,
     keep_blank: bool = False,
 ) -> View:
     """A form's target. It goes on to `then(result)`, or renders the template `show`, or returns to the form's page."""
@@ -59,8 +60,8 @@ def action(
         result = operation.call(actor, from_form(operation.input, request.POST, keep_blank=keep_blank) | url_arguments)
         if show:
             return render(request, show, {"result": result})
-        if isinstance(result, Done):
-            messages.success(request, result.message)
+        if said := result.message if isinstance(result, Done) else notice:
+            messages.success(request, said)
         return go(request, then(result) if then else local_url(request, request.headers.get("Referer")))
 
     return act

@@ -6,6 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import path, reverse
 
+from clusterhub.hosts import fold_hosts
 from clusterhub.models import Cluster, Role, RunKind
 from clusterhub.services.actors import Actor
 from clusterhub.services.lookup import find_live_cluster, find_run
@@ -30,6 +31,9 @@ def acceptance(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
         "steps_left": STEPS[len(digest.checks) :],
         "running_step": run.children.filter(status="running").only("parent").first(),
     }
+    if run.status == "passed" and actor.can_operate and run.cluster and not run.cluster.retired:
+        excluded = run.cluster.nodes.filter(excluded=True).values_list("host", flat=True)
+        context["cleared"] = fold_hosts(set(excluded) & set(run.hosts))
     return render(request, "reports/acceptance.html", context)
 
 

@@ -15,6 +15,6 @@ def schedule(actor: Actor, row: Cluster) -> dict[str, Any] | None:
 
 
 urlpatterns = [
-    path("clusters/<id>/schedule", action(schedules.set_schedule), name="set-schedule"),
+    path("clusters/<id>/schedule", action(schedules.set_schedule, notice="The schedule is set."), name="set-schedule"),
     path("clusters/<id>/schedule/remove", action(schedules.remove_schedule), name="remove-schedule"),
 ]

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from clusterhub.hosts import fold_hosts
-from clusterhub.models import Workspace
+from clusterhub.models import Environment, Node, Workspace
 from clusterhub.nccl.wording import bandwidth_text, size_text
 from clusterhub.services.actors import workspaces_of
 from clusterhub.services.runs import log_tail
@@ -31,6 +31,14 @@ _WORDS_BY_COLOUR = {
     "yellow": "degraded untrusted warn flagged terminating unavailable",
     "red": "failed fail down faulty low",
 }
+_PATHS_BY_SECTION = {
+    "Fleet": "clusters add",
+    "Nodes": "nodes",
+    "Runs": "runs tests diagnoses acceptances setups bundles",
+    "Queues": "queues",
+    "Settings": "settings",
+}
+_SECTIONS = {start: section for section, starts in _PATHS_BY_SECTION.items() for start in starts.split()}
 _COLOURS = {word: colour for colour, words in _WORDS_BY_COLOUR.items() for word in words.split()}
 
 
@@ -56,7 +64,9 @@ def ago(moment: datetime | None) -> str:
     if moment is None:
         return "never"
     exact = f"{moment:%Y-%m-%d %H:%M:%S %Z}"
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, naturaltime(moment))
+    age = naturaltime(moment)
+    age = "just now" if age == "now" else age
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, age)
 
 
 @register.filter
@@ -72,6 +82,18 @@ def duration(seconds: float | None) -> str:
 @register.simple_tag(takes_context=True)
 def panels(context: template.Context, slot: Slot, subject: Any) -> SafeString:
     return render_panels(context["request"], slot, subject)
+
+
+@register.simple_tag
+def section_of(request: HttpRequest) -> str | None:
+    return _SECTIONS.get(request.path_info.split("/")[1])
+
+
+@register.simple_tag(takes_context=True)
+def shown_environment(context: template.Context) -> Environment | None:
+    """A link can lead to a cluster, node or run outside the environment that the user has chosen."""
+    subject = context.get("run") or context.get("row") or getattr(context.get("request"), "actor", None)
+    return getattr(subject.cluster if isinstance(subject, Node) else subject, "environment", None)
 
 
 @register.simple_tag

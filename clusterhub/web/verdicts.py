@@ -2,6 +2,7 @@
 
 from typing import Any, get_args
 
+from django.contrib import messages
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -37,7 +38,8 @@ def measurements(actor: Actor, run: Run) -> dict[str, Any]:
 def test_actions(actor: Actor, run: Run) -> dict[str, Any]:
     cluster = None if run.imported or not run.cluster or run.cluster.retired else run.cluster
     can_pin = actor.can_operate and cluster and run.peak_busbw_gb_s and (run.result or {}).get("ran_correctly")
-    return {"run": run, "can_pin": can_pin, "baseline_id": cluster and cluster.baseline_id}
+    can_repeat = actor.can_operate and cluster and run.full and not run.running
+    return {"run": run, "can_pin": can_pin, "can_repeat": can_repeat, "baseline_id": cluster and cluster.baseline_id}
 
 
 @panel("cluster", 60, "verdicts/trend.html")
@@ -70,8 +72,10 @@ def import_log(request: HttpRequest, actor: Actor) -> HttpResponse:
     elif "log" not in arguments:
         raise Invalid("There is nothing to import.", hint="Choose a file, or paste a log.")
     ids = [test.id for test in importing.import_log.call(actor, arguments).tests]
-    listing = f"{reverse('compare')}?cursor={ids[-1] + 1}&limit={len(ids)}"
-    return go(request, reverse("test", args=ids) if len(ids) == 1 else listing)
+    if len(ids) == 1:
+        return go(request, reverse("test", args=ids))
+    messages.success(request, f"The log held {len(ids)} runs, and each is now a test. Open one, or compare some.")
+    return go(request, f"{reverse('compare')}?cursor={ids[-1] + 1}&limit={len(ids)}")
 
 
 @page()
