@@ -57,9 +57,11 @@ def find_node(actor: Actor, reference: int | str) -> Node:
         matches = matches.filter(cluster__name=cluster) if cluster else matches
     nodes = list(matches.select_related("cluster__environment__workspace")[:5])
     if not nodes:
+        others = visible.exclude(cluster__environment=actor.environment).filter(host=str(reference).rpartition("/")[2])
+        elsewhere = others.values_list("cluster__environment__name", flat=True).first()
         raise NotFound(
             f"There is no node {reference!r} in environment {actor.environment.name}.",
-            hint="List the nodes to see their ids and hosts.",
+            hint=f"Pass environment={elsewhere}." if elsewhere else "List the nodes to see their ids and hosts.",
         )
     if len(nodes) > 1:
         choices = ", ".join(f"{node.cluster.name}/{node.host}" for node in nodes)
@@ -71,7 +73,9 @@ def find_run(actor: Actor, reference: int | str, kind: RunKind | None = None) ->
     runs = Run.objects.filter(environment__in=actor.environments, pk=_as_id(reference) or 0)
     run = (runs.filter(kind=kind) if kind else runs).select_related("cluster", "environment__workspace").first()
     if run is None:
-        raise NotFound(f"There is no {kind or 'run'} {reference!r}.", hint="Use the id that starting it returned.")
+        other = runs.values_list("kind", flat=True).first()
+        hint = f"That run's kind is {other}." if other else "Give the run's number, not its cluster. List the runs."
+        raise NotFound(f"There is no {kind or 'run'} {reference!r}.", hint=hint)
     return run
 
 

@@ -85,7 +85,8 @@ def validated(model: type[In], arguments: Mapping[str, Any]) -> In:
 
 def _describe(problem: ErrorDetails) -> str:
     """Never the value itself, which may be a key."""
-    field = ".".join(str(part)[:64] for part in problem["loc"])
+    # pydantic also names the member of a union that it tried.
+    field = ".".join(str(part)[:64] for part in problem["loc"] if not str(part).startswith("constrained-"))
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "extra_forbidden":
         message = "Unknown argument"

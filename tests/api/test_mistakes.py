@@ -31,3 +31,13 @@ def test_a_wrong_method_is_refused_like_any_other_mistake(send):
 
 def test_the_environment_is_sent_to_the_address(send):
     assert "?environment=" in send("POST", "/clusters/one/tests", '{"environment": "demo"}').json()["hint"]
+
+
+def test_a_cluster_in_place_of_a_run_is_pointed_out(send):
+    assert "not its cluster" in send("GET", "/tests/one").json()["hint"]
+
+
+def test_a_node_in_another_environment_is_pointed_to(send):
+    send("POST", "/environments", '{"name": "staging"}')
+    problem = send("GET", "/nodes/127.0.0.1:1/inspection?environment=staging").json()
+    assert problem["hint"] == "Pass environment=default."

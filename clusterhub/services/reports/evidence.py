@@ -7,8 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Node
-from clusterhub.probes.comparison import OddOne, short_hosts
+from clusterhub.probes.comparison import OddOne
 from clusterhub.probes.gpu import Fault
 from clusterhub.probes.inspection import Inspection
 from clusterhub.search import Report as SearchReport

@@ -6,9 +6,9 @@ from typing import Literal, Self
 from humanize import precisedelta
 from pydantic import BaseModel, ConfigDict, Field
 
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Run
 from clusterhub.nccl.options import Hosts
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.selftest import CheckStatus
 from clusterhub.services.reports.evidence import FaultyPart, Hardware
 
