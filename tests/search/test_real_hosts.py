@@ -2,6 +2,7 @@
 
 import re
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -47,8 +48,12 @@ def in_round(number):
 def runners(host):
     """The Python processes that are no child of another, and so no rank."""
     everything = psutil.Process(host._namespaces.pid).children(recursive=True)
-    pythons = [process for process in everything if process.name().startswith("python")]
-    return [process for process in pythons if process.parent() not in pythons]
+    parents = {}
+    for process in everything:
+        with suppress(psutil.NoSuchProcess):  # Ranks come and go.
+            if process.name().startswith("python"):
+                parents[process] = process.parent()
+    return [process for process, parent in parents.items() if parent not in parents]
 
 
 def test_the_throttled_host_is_named(hub, rig, start):
