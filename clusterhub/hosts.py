@@ -130,6 +130,8 @@ def _words(text: str) -> Iterator[str]:
 
 
 def _expand(word: str) -> list[str]:
+    if word == "[":
+        raise Invalid("A bracket in the host list is not closed.", hint=_EXAMPLE)
     ranges = _RANGE.findall(word)
     if not ranges:
         return [word]

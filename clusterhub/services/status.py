@@ -3,14 +3,16 @@
 from collections import defaultdict
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from clusterhub.hosts import short_hosts
-from clusterhub.models import Cluster, ClusterStatus, NodeStatus, RunKind, RunStatus
+from clusterhub.hosts import natural_order, short_hosts
+from clusterhub.models import Cluster, ClusterStatus, NodeStatus, Run, RunKind, RunStatus
 from clusterhub.services import live
 
 Hosts = dict[str, list[str]]
 ANSWERING = {NodeStatus.UP, NodeStatus.FAULTY}
+_TESTS_RECALLED = 100
 
 
 def update_status(cluster: Cluster) -> None:
@@ -44,7 +46,7 @@ def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
     if not total:
         return ClusterStatus.DEGRADED, "Every machine is excluded or removed."
 
-    runs = cluster.runs.order_by("-pk").only("cluster", "status", "summary")
+    runs = cluster.runs.order_by("-pk").only("cluster", "status", "summary", "hosts")
     setup = runs.filter(kind=RunKind.SETUP).exclude(status=RunStatus.CANCELLED).exclude(interrupted=True).first()
     if setup and setup.running:
         return ClusterStatus.INSTALLING, "Node set-up is running."
@@ -54,11 +56,25 @@ def _derive(cluster: Cluster, hosts: Hosts) -> tuple[ClusterStatus, str]:
         return ClusterStatus.FAILED, f"Node set-up failed. {setup.summary}"
     if troubles:
         return ClusterStatus.DEGRADED, troubles
-    test = tests.first()
-    if test and test.status == RunStatus.FAILED:
-        return ClusterStatus.DEGRADED, f"The last full test failed. {test.summary}"
-    machines = "The machine is" if total == 1 else f"All {total} machines are"
-    return ClusterStatus.READY, f"{machines} up, with no fault found." + ("" if test else " No full test has run yet.")
+    return _by_tests(tests, {host for group in hosts.values() for host in group})
+
+
+def _by_tests(tests: QuerySet[Run], hosts: set[str]) -> tuple[ClusterStatus, str]:
+    """A pass without a machine does not clear it, so one that is included again brings its last failure back."""
+    ready = f"{'The machine is' if len(hosts) == 1 else f'All {len(hosts)} machines are'} up, with no fault found."
+    last = tests.first()
+    if last is None:
+        return ClusterStatus.READY, f"{ready} No full test has run yet."
+    if last.status == RunStatus.FAILED:
+        return ClusterStatus.DEGRADED, f"The last full test failed. {last.summary}"
+    untested = hosts - set(last.hosts)
+    if not untested:
+        return ClusterStatus.READY, ready
+    names = short_hosts(sorted(untested, key=natural_order))
+    earlier = next((test for test in tests[:_TESTS_RECALLED] if untested.intersection(test.hosts)), None)
+    if earlier and earlier.status == RunStatus.FAILED:
+        return ClusterStatus.DEGRADED, f"No full test has passed with {names} since test {earlier.pk} failed."
+    return ClusterStatus.READY, f"{ready} The last full test did not include {names}."
 
 
 def _undiscovered(cluster: Cluster) -> ClusterStatus:

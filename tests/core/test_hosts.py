@@ -32,7 +32,7 @@ def test_lists_are_read_as_people_write_them(text, hosts):
 
 @pytest.mark.parametrize(
     "text",
-    ["", "# nothing", "-oProxyCommand=x", "a$(x)", "@group", "a[1-", "a[3-1]", "a[x]", "a[1-3]!a2", "a:0", "a:99999"],
+    ["", "# nothing", "-oProxyCommand=x", "a$(x)", "@group", "a[3-1]", "a[x]", "a[1-3]!a2", "a:0", "a:99999"],
 )
 def test_anything_else_is_refused(text):
     with pytest.raises(Invalid):
@@ -44,6 +44,7 @@ def test_anything_else_is_refused(text):
     [
         ("gpu-01:8\ngpu-02:8", "slots"),
         ("gpu-01 8\ngpu-02 8", "number"),
+        ("a[1-", "not closed"),
         ("10.0.0.1 gpu-01\n10.0.0.2 gpu-02", "twice"),
         ("gpu-01 root@GPU-01", "same machine"),
     ],

@@ -13,6 +13,7 @@ _LOCAL_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:8099/",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_raylet_start_wait_time_s": "180",  # A busy machine needs more than the default.
     "RAY_TMPDIR": "/run/ray",
 }
 # The third of those also forbids joining a head, so the joining process lifts it and is told its address instead.

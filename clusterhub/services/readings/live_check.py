@@ -102,10 +102,10 @@ def refusal_error(refusals: Refusals, rest: list[str]) -> Conflict:
     hints = []
     if rest:
         others = fold_hosts(rest)
-        choice = f'pass nodes="{others}"' if len(others) < 2000 else "exclude these machines"
+        choice = f'set the option nodes="{others}"' if len(others) < 2000 else "exclude these machines"
         hints.append(f"To use the {len(rest)} that can, {choice}.")
     if hosts.keys() & {"faulty", "unknown"}:
-        hints.append("An admin can pass force=true to run on faulty or unknown GPUs.")
+        hints.append("An admin can set the option force=true to run on faulty or unknown GPUs.")
     clears_by_itself = hosts.keys() <= {"occupied", "allocated"}
     hints.append("Try again once they are free." if clears_by_itself else "Inspect a machine to see its fix.")
     error = Busy if clears_by_itself else Conflict

@@ -97,7 +97,7 @@ def _refuse_unusable(survey: Survey, *, queue_for_slurm: bool) -> None:
                 taken[f"{view.gpus_held} of {view.gpus_total} GPUs allocated by {title}{whom}"].append(node.host)
     if refused := {host for hosts in (*closed.values(), *taken.values()) for host in hosts}:
         rest = fold_hosts(node.host for node in survey.nodes if node.host not in refused)
-        choice = f'To use the others, pass nodes="{rest}". ' if 0 < len(rest) < 2000 else ""
+        choice = f'To use the others, set the option nodes="{rest}". ' if 0 < len(rest) < 2000 else ""
         raise (Conflict if closed else Busy)(
             f"{len(refused)} of {len(survey.nodes)} machines cannot take a run now. {_listed(closed | taken)}",
             hint=f"{choice}Try again once they are {'back in service' if closed else 'free'}.",
