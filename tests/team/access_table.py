@@ -166,11 +166,11 @@ viewer GET /setups/{setup}
 viewer GET /queues
 viewer GET /queues/upload
 viewer POST /queues/explain
-viewer GET /clusters/{cluster}/queues
-viewer GET /clusters/{cluster}/queues/summary
-viewer GET /clusters/{cluster}/queues/job namespace job_name
-viewer GET /clusters/{cluster}/cluster-queues/{any}
-viewer GET /clusters/{cluster}/local-queues/{any}/{any}
+viewer GET /queues/{cluster}
+viewer GET /queues/{cluster}/summary
+viewer GET /queues/{cluster}/job namespace job_name
+viewer GET /queues/{cluster}/cluster-queues/{any}
+viewer GET /queues/{cluster}/local-queues/{any}/{any}
 operator POST /clusters/{cluster}/bundles
 viewer GET /bundles/{bundle}
 operator GET /bundles/{bundle}/download
