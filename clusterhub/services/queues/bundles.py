@@ -9,7 +9,7 @@ from django.conf import settings
 from django.urls import reverse
 from pydantic import Field, StringConstraints, field_validator
 
-from clusterhub.errors import Busy, Conflict, Forbidden, Invalid, NotFound
+from clusterhub.errors import Busy, Conflict, Forbidden, Invalid
 from clusterhub.kueue.gather_flags import checked_flags
 from clusterhub.kueue.manifest import Manifest, ManifestEntry, Method
 from clusterhub.models import Role, Run, RunKind, RunStatus
@@ -112,7 +112,7 @@ def download_bundle(actor: Actor, request: BundleRef) -> Download:
     if run.running:
         raise Busy(f"Bundle {run.pk} is still being collected.", hint="Wait for it to end.")
     if not (archive := _archive(run)):
-        raise NotFound(f"Bundle {run.pk} has no archive: it failed, or has expired.", hint="Collect a new one.")
+        raise Conflict(f"Bundle {run.pk} has no archive: it failed, or has expired.", hint="Collect a new one.")
     audit.record(actor, "bundle.download", run.cluster.name if run.cluster else "", f"bundle {run.pk}")
     return Download(archive.name, "application/gzip", archive)
 
