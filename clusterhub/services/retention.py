@@ -19,9 +19,7 @@ def remove_old_data() -> None:
     old = now - KEPT_FOR
     # A run at a time, so that SQLite's one write lock is never held for long.
     for run in list(Run.objects.filter(finished_at__lt=old, events__seq=1).values_list("pk", flat=True)):
-        RunEvent.objects.filter(
-            run=run, seq__gte=1
-        ).delete()  # An import's event 0 is its parsed result.
+        RunEvent.objects.filter(run=run, seq__gte=1).delete()  # An import's event 0 is its parsed result.
     Alert.objects.filter(created_at__lt=old).delete()
     Firing.objects.filter(due_at__lt=old).delete()
     Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()

@@ -72,11 +72,7 @@ expand_hosts(sys.stdin.read())
     assert "TooLarge" in done.stderr
 
 
-@given(
-    st.sets(
-        st.from_regex(r"(n|r[0-9]-|10\.0\.[0-2]\.|localhost:2|fd00::1)[0-9]{1,3}", fullmatch=True), min_size=1
-    )
-)
+@given(st.sets(st.from_regex(r"(n|r[0-9]-|10\.0\.[0-2]\.|localhost:2|fd00::1)[0-9]{1,3}", fullmatch=True), min_size=1))
 def test_folding_loses_nothing(hosts):
     assert set(expand_hosts(fold_hosts(hosts))) == hosts
 
