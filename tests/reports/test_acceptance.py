@@ -186,3 +186,20 @@ def test_from_the_cluster_page_to_the_report_in_a_browser(hub, accepted):
         page.get_by_role("link", name="Vendor report").click(timeout=180_000)
         assert "Accepted" in page.locator(".verdict").inner_text()
         assert page.locator("svg .measured").is_visible()
+
+
+def test_a_repair_is_checked_before_the_node_is_included_again(hub, accepted):
+    cluster = f"/clusters/{accepted['cluster_id']}"
+    node = hub.get(cluster)["nodes"][0]
+    with hub.browser() as page:
+        page.goto(f"/nodes/{node['id']}")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Exclude").click()
+        page.goto(cluster)
+        page.get_by_role("link", name="Check the repair").click()
+        page.get_by_role("button", name="Run acceptance").click()
+        page.get_by_text("Passed here, but excluded").wait_for(timeout=180_000)
+        assert hub.get(cluster)["hosts_by_status"]["excluded"] == node["host"]
+        with page.expect_navigation():
+            page.get_by_role("button", name="Include again").click()
+        assert "excluded" not in hub.get(cluster)["hosts_by_status"]
