@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Node, Run, RunKind, RunStatus
 from clusterhub.nccl.options import TestOptions
-from clusterhub.probes.comparison import short_hosts
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.selftest import CheckStatus
 from clusterhub.probes.strain import strain_between
