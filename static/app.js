@@ -40,6 +40,10 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+// By itself, htmx would start only once Plotly has loaded.
+htmx.process(document.body);
+document.documentElement.classList.add("ready");
+
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60], ["second", 1]];
 const relative = new Intl.RelativeTimeFormat("en");
 setInterval(() => {

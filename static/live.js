@@ -22,6 +22,8 @@ async function swapParts() {
   const response = await fetch(location.href, { headers: JSON.parse(document.body.getAttribute("hx-headers")) });
   if (!response.ok || response.redirected) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // A swap between press and release would lose the click.
+  while (document.querySelector("[data-live]:active")) await new Promise((resume) => setTimeout(resume, 100));
   for (const part of page.querySelectorAll("[data-live]")) {
     const shown = document.getElementById(part.id);
     if (!shown || served.get(part.id) === part.outerHTML || inUse(shown)) continue;
