@@ -45,7 +45,10 @@ def require_free(
     if refusals:
         # A node that is short of GPUs may start a test, but is not worth offering, since it would fail it.
         sound = [node.host for node in nodes if allow_faulty or node.status != NodeStatus.FAULTY]
-        raise refusal_error(refusals, [host for host in sound if host not in refusals])
+        error = refusal_error(refusals, [host for host in sound if host not in refusals])
+        if short := [node.host for node in nodes if node.host not in refusals and node.host not in sound]:
+            error.hint += f" Not offered, because they fall short of the cluster's hardware: {short_hosts(short)}."
+        raise error
     return {pk: reading.inspection for pk, reading in readings.items() if reading.inspection}
 
 
