@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
+
+from clusterhub.hosts import natural_order
 
 Verdict = Literal["healthy", "faults_found", "evenly_slow", "inconclusive"]
 
@@ -44,3 +46,9 @@ class Report(BaseModel):
     untested: list[Unsettled] = Field(default_factory=list, description="Nodes that could not be measured to the end.")
     usual_gb_s: dict[str, float] = Field(default_factory=dict, description="The usual healthy reading of each path.")
     notes: list[str] = Field(default_factory=list, description="What else bears on the conclusion.")
+
+    @field_validator("usual_gb_s")
+    @classmethod
+    def _in_order(cls, usual: dict[str, float]) -> dict[str, float]:
+        """PostgreSQL does not keep the order of a stored object's keys."""
+        return {path: usual[path] for path in sorted(usual, key=natural_order)}
