@@ -5,6 +5,7 @@ Channels may drop messages and a login may end, so each socket also looks at the
 
 import asyncio
 import contextlib
+import random
 from importlib import import_module
 from typing import Any, ClassVar
 
@@ -24,6 +25,7 @@ from clusterhub.services.lookup import find_run
 SEND_SECONDS = 30  # A browser that reads nothing for this long is dropped. It can reconnect and catch up.
 REFUSED = 4403
 Message = dict[str, Any]
+_rechecking = asyncio.Lock()
 
 
 class Feed:
@@ -32,6 +34,8 @@ class Feed:
     def __init__(self, socket: WebSocket) -> None:
         self.socket = socket
         self.finished = False
+        self.heard = False  # Messages have kept it current since the last check.
+        self._inbox: asyncio.Queue[Message | None] = asyncio.Queue(maxsize=100)  # None asks for a catch-up.
 
     def groups(self, actor: Actor) -> list[str]:
         raise NotImplementedError
@@ -53,7 +57,7 @@ class Feed:
         try:
             groups = await live.in_thread(lambda: feed.groups(_actor(socket)))
             await socket.accept()
-            tasks = [asyncio.create_task(feed._follow(groups)), asyncio.create_task(socket.receive())]
+            tasks = [asyncio.ensure_future(each) for each in (feed._follow(groups), feed._recheck(), socket.receive())]
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 done.pop().result()
@@ -69,32 +73,36 @@ class Feed:
             await socket.close(code)
 
     async def _follow(self, groups: list[str]) -> None:
-        inbox: asyncio.Queue[Message] = asyncio.Queue(maxsize=100)
         subscribed = asyncio.Event()
-        listener = asyncio.create_task(live.listen(groups, inbox.put, subscribed))
+        listener = asyncio.create_task(live.listen(groups, self._inbox.put, subscribed))
         try:
             await subscribed.wait()
-            while not self.finished:
-                try:
-                    await self._relay_for_a_while(inbox)
-                except DatabaseError:  # It is restarting, and will have what was missed.
-                    await asyncio.sleep(1)
+            message: Message | None = None
+            while True:
+                with contextlib.suppress(DatabaseError):  # It is restarting, and will have what was missed.
+                    await (self.relay(message) if message else self.catch_up())
+                if self.finished:
+                    return
+                message = await self._inbox.get()
         finally:
             listener.cancel()
 
-    async def _relay_for_a_while(self, inbox: asyncio.Queue[Message]) -> None:
-        await self.catch_up()
-        until = asyncio.get_running_loop().time() + self.poll_seconds
-        while not self.finished and (message := await _next(inbox, until)):
-            await self.relay(message)
-        if not self.finished:
-            await live.in_thread(lambda: self.groups(_actor(self.socket)))
+    async def _recheck(self) -> None:
+        """Beside the relay, at uneven times and one socket at a time, so that a crowd's checks delay no row."""
+        while True:
+            await asyncio.sleep(self.poll_seconds * random.uniform(0.5, 1))
+            with contextlib.suppress(DatabaseError):
+                async with _rechecking:
+                    await live.in_thread(lambda: self.groups(_actor(self.socket)))
+            if not self.heard:
+                await self._inbox.put(None)
+            self.heard = False
 
 
 class RunFeed(Feed):
     """A run's events in order, each once, from the one after `?after=`."""
 
-    poll_seconds = 5
+    poll_seconds = 10
 
     def groups(self, actor: Actor) -> list[str]:
         self.run = find_run(actor, self.socket.path_params["id"])
@@ -114,6 +122,7 @@ class RunFeed(Feed):
     async def relay(self, message: Message) -> None:
         events = [event for event in message["events"] if event["seq"] > self.seq]
         if events and events[0]["seq"] == self.seq + 1:
+            self.heard = True
             await self._pass_on(events)
         elif events:
             await self.catch_up()
@@ -139,14 +148,6 @@ class ChangeFeed(Feed):
 
     async def relay(self, message: Message) -> None:
         await self.send({"cluster": message["cluster"]})
-
-
-async def _next(inbox: asyncio.Queue[Message], until: float) -> Message | None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout_at(until):
-            await asyncio.sleep(0)  # So that a full inbox cannot put off the next check of the login.
-            return await inbox.get()
-    return None
 
 
 def _actor(socket: WebSocket) -> Actor:
