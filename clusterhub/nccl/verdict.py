@@ -149,7 +149,17 @@ def _may_still_climb(result: TestResult, expected: Expectation) -> bool:
     if expected.contracted or (gpu and gpu.racks):  # These figures are already for that scale and size.
         return False
     share = share_of_peak(result.sizes[-1].size_bytes, expected.half_speed_bytes)
-    return (result.peak_busbw_gb_s or 0) >= expected.pass_mark_gb_s * share
+    if (result.peak_busbw_gb_s or 0) < expected.pass_mark_gb_s * share:
+        return False
+    # Latency that could explain the shortfall is not enough: a slow node's curve ends as low, but has levelled off.
+    *earlier, last = result.sizes[-3:]
+    return not earlier or any(_grows_at(expected.pass_mark_gb_s, smaller, last) for smaller in earlier)
+
+
+def _grows_at(gb_s: float, smaller: SizeResult, larger: SizeResult) -> bool:
+    """Whether the added bytes moved this fast. Both sizes pay the same latency, so their difference shows the links."""
+    smaller_ns, larger_ns = (size.size_bytes / max(size.busbw_gb_s, _PRINTED_STEP) for size in (smaller, larger))
+    return larger.size_bytes - smaller.size_bytes >= gb_s * (larger_ns - smaller_ns)
 
 
 def _name_rails(result: TestResult, launch: Launch, hardware: Hardware) -> None:

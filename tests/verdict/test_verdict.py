@@ -99,11 +99,18 @@ def test_a_short_sweep_is_inconclusive_unless_it_is_hopeless():
 
 def test_a_thousand_ranks_that_may_still_be_climbing_are_neither_low_nor_good():
     def rated(peak, **more):
-        return verdict(sweep(peak, nodes=128), ranks_by_node=dict.fromkeys(hosts(128), 8), **more)
+        log = sweep(peak, nodes=128, half_speed=3 * GIB // 2)
+        return verdict(log, ranks_by_node=dict.fromkeys(hosts(128), 8), **more)
 
     assert [rated(peak).rating for peak in (330, 300, 260)] == ["good", "inconclusive", "low"]
     assert "ended at 8 GiB and it takes 64 GiB" in rated(300).summary
     assert rated(300, standard=Standard(contracted_gb_s=370)).rating == "low"
+
+
+@pytest.mark.parametrize(("half_speed", "rating"), [(GIB // 8, "low"), (2 * GIB, "low"), (6 * GIB, "inconclusive")])
+def test_a_large_cluster_whose_curve_has_levelled_off_is_low(half_speed, rating):
+    result = verdict(sweep(202, nodes=512, half_speed=half_speed), ranks_by_node=dict.fromkeys(hosts(512), 8))
+    assert (result.rating, result.passed) == (rating, rating != "low")
 
 
 def test_stopping_for_slowness_fails_where_there_is_a_reference():
