@@ -4,12 +4,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from clusterhub.fields import Endpoint, RemotePath
+
 # No value can start with a dash, so none can become an option.
 _SLURM_NAMES = r"^\w[\w.,@+-]{0,199}$"
 _DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
 _DNS_NAME = r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"
 _NO_SPACES = r"^[\w\[][\w.:@/\[\]+-]{0,299}$"
-_PATH = r"^[\w~/][^\x00-\x1f]{0,499}$"
 
 
 class SchedulerSettings(BaseModel):
@@ -22,9 +23,8 @@ class SchedulerSettings(BaseModel):
         title="Queue wait limit (s)",
         description="How long a run waits for the scheduler to grant its nodes. It does not count against max_seconds.",
     )
-    slurm_login_host: str | None = Field(
+    slurm_login_host: Endpoint | None = Field(
         None,
-        pattern=_NO_SPACES,
         title="Slurm login node",
         description="[user@]host[:port] on which Slurm's commands run. Default: the first node that answers.",
     )
@@ -83,9 +83,8 @@ class SchedulerSettings(BaseModel):
         title="Ray address",
         description="host:port of Ray's head, as the nodes see it. Default: the address that the nodes' Ray uses.",
     )
-    ray_python: str | None = Field(
+    ray_python: RemotePath | None = Field(
         None,
-        pattern=_PATH,
         title="Python with Ray",
         description="Path on the nodes of a Python that imports ray. Default: the one that the nodes' Ray runs on.",
     )

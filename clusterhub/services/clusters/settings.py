@@ -3,10 +3,11 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from clusterhub.errors import Forbidden
-from clusterhub.hosts import parse_endpoint
+from clusterhub.fields import Endpoint as Endpoint
+from clusterhub.fields import RemotePath as RemotePath
 from clusterhub.models import Cluster
 from clusterhub.nccl.expected import parse_interconnect
 from clusterhub.remote.kubernetes import local_access
@@ -17,12 +18,6 @@ from clusterhub.services.operations import Input, Name
 
 Stack = Literal["none", "slurm", "kubernetes", "ray"]
 Engine = Literal["auto", "nccl-tests", "pytorch"]
-
-
-def _checked_endpoint(text: str) -> str:
-    if text:
-        parse_endpoint(text)
-    return text
 
 
 def parse_variables(given: Any) -> Any:
@@ -38,9 +33,7 @@ def parse_variables(given: Any) -> Any:
     return given
 
 
-Endpoint = Annotated[str, StringConstraints(max_length=330), AfterValidator(_checked_endpoint)]
 Interface = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9_][A-Za-z0-9_.-]{0,14})?$")]
-RemotePath = Annotated[str, StringConstraints(max_length=500, pattern=r"^([A-Za-z0-9_~/.][^\x00-\x1f]*)?$")]
 Text = Annotated[str, StringConstraints(max_length=100)]
 Variables = Annotated[
     dict[
@@ -170,8 +163,7 @@ def _check(cluster: Cluster, changed: set[str]) -> None:
         check_private_key(cluster.ssh_private_key)
     if "declared_interconnect" in changed and cluster.declared_interconnect:
         cluster.declared_interconnect = str(parse_interconnect(cluster.declared_interconnect))
-    if login_host := cluster.scheduler_settings.get("slurm_login_host"):
-        parse_endpoint(login_host)
+    login_host = cluster.scheduler_settings.get("slurm_login_host")
     if cluster.stack == "none" and (login_host or cluster.kubeconfig):
         cluster.stack = "slurm" if login_host else "kubernetes"
         changed.add("stack")

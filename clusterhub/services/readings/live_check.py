@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from clusterhub.errors import Busy, Conflict
-from clusterhub.hosts import fold_hosts, short_hosts
+from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Node, NodeStatus
 from clusterhub.probes.inspection import Inspection
 from clusterhub.probes.schedulability import NEVER_TESTED
 from clusterhub.remote.ssh import Shell
+from clusterhub.services.offers import offer_the_rest
 from clusterhub.services.readings.refresh import Views, refresh_nodes
 from clusterhub.services.readings.stored import NodeReading
 
@@ -102,11 +103,7 @@ def refusal_error(refusals: Refusals, rest: list[str]) -> Conflict:
         first = hosts[kind][0]
         example = f"On {first}: " if len(hosts[kind]) > 1 else ""
         sentences.append(f"{_LABELS[kind]}: {short_hosts(hosts[kind], 400)}. {example}{refusals[first][1]}")
-    hints = []
-    if rest:
-        others = fold_hosts(rest)
-        choice = f'set the option nodes="{others}"' if len(others) < 2000 else "exclude these machines"
-        hints.append(f"To use the {len(rest)} that can, {choice}.")
+    hints = [offer_the_rest(rest)] if rest else []
     if hosts.keys() & {"faulty", "unknown"}:
         hints.append("An admin can set the option force=true to run on faulty or unknown GPUs.")
     clears_by_itself = hosts.keys() <= {"occupied", "allocated"}

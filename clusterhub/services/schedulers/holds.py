@@ -14,6 +14,7 @@ from clusterhub.schedulers.slurm.allocation import mpi_step
 from clusterhub.schedulers.slurm.view import closed_because, is_idle
 from clusterhub.services.connections import kubernetes_for, shells_for
 from clusterhub.services.jobs import Job
+from clusterhub.services.offers import offer_the_rest
 from clusterhub.services.schedulers.kubernetes import KubernetesClaim, Placeholders
 from clusterhub.services.schedulers.ray import RayClaim
 from clusterhub.services.schedulers.reaching import keep, refusing_ssh
@@ -96,11 +97,10 @@ def _refuse_unusable(survey: Survey, *, queue_for_slurm: bool) -> None:
                 whom = f" to {', '.join(view.holders[:3])}" if view.holders else ""
                 taken[f"{view.gpus_held} of {view.gpus_total} GPUs allocated by {title}{whom}"].append(node.host)
     if refused := {host for hosts in (*closed.values(), *taken.values()) for host in hosts}:
-        rest = fold_hosts(node.host for node in survey.nodes if node.host not in refused)
-        choice = f'To use the others, set the option nodes="{rest}". ' if 0 < len(rest) < 2000 else ""
+        offer = offer_the_rest([node.host for node in survey.nodes if node.host not in refused])
         raise (Conflict if closed else Busy)(
             f"{len(refused)} of {len(survey.nodes)} machines cannot take a run now. {_listed(closed | taken)}",
-            hint=f"{choice}Try again once they are {'back in service' if closed else 'free'}.",
+            hint=f"{offer} Try again once they are {'back in service' if closed else 'free'}.".lstrip(),
             code="nodes_not_ready",
         )
 
