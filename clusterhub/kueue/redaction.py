@@ -28,7 +28,9 @@ _KEPT_TEXT = {
 _CONTROLLER_FLAG = re.compile(r"--(feature-gates|config|zap-log-level|v)=[\w=,./-]*")
 _PLATFORM_ANNOTATION = re.compile(r"([\w.-]+\.)?(x-k8s\.io|k8s\.io|kubernetes\.io|openshift\.io|nvidia\.com)/.*")
 _COPIES = re.compile(r".*/(last-applied-configuration|change-cause|original-.*)")
-_FREE_TEXT = {"message", "note", "reason"}
+_FREE_TEXT = re.compile(r".*(message|error)|note|reason", re.IGNORECASE)
+# An error can print a whole pod, as Go or as JSON, and that of a job which is gone has no values to be sought.
+_PRINTED_POD = re.compile(r"""\b(?:(?:Env|Args|Command):\[|(?:env|args|command)\\*": ?\[).*""")
 _UNCHANGED_SPECS = {"Node", "Namespace", "LimitRange", "CustomResourceDefinition", "Kueue"}
 
 
@@ -53,7 +55,7 @@ class Redactor:
         if isinstance(value, list):
             return [self.scrub(item, key) for item in value]
         if not isinstance(value, dict):
-            return self.scrub_text(value) if key in _FREE_TEXT and isinstance(value, str) else value
+            return self.scrub_text(value) if isinstance(value, str) and _FREE_TEXT.fullmatch(key) else value
         if key == "annotations":
             return {name: self._annotation(name, str(text)) for name, text in value.items()}
         # Kueue's verdict holds only names and numbers, and is what a bundle is for.
@@ -65,6 +67,7 @@ class Redactor:
 
     def scrub_text(self, text: str) -> str:
         """One pass, however many values are sought."""
+        text = _PRINTED_POD.sub(REDACTED, text)
         pieces, kept_from, position = [], 0, 0
         while self._lengths and position <= len(text) - SHORTEST_SOUGHT:
             lengths = self._lengths.get(text[position : position + SHORTEST_SOUGHT], ())
@@ -94,7 +97,8 @@ class Redactor:
             return {name: self._spec(item, name) for name, item in value.items()}
         if not isinstance(value, str) or key in _KEPT_TEXT or (key == "args" and _CONTROLLER_FLAG.fullmatch(value)):
             return value
-        if key == "value":
+        # Elsewhere a plain word is one of Kubernetes' own, such as Recreate.
+        if key in ("value", "args", "command") or not value.isalpha():
             self._seek(value)
         return REDACTED
 

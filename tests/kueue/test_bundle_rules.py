@@ -78,3 +78,25 @@ def test_other_arguments_are_refused(arguments):
 def test_dest_dir_stays_under_the_data_folder(folder):
     with pytest.raises(Invalid, match="relative folder"):
         validated(BundleOptions, {"dest_dir": folder})
+
+
+def test_arguments_are_removed_where_an_operators_status_repeats_them():
+    spec = {"sparkConf": {"spark.key": "hunter2"}, "args": ["--password", "correcthorse"]}
+    status = {"applicationState": {"errorMessage": "spark-submit spark.key=hunter2 --password correcthorse failed"}}
+    [job] = redacted({"apiVersion": "x/v1", "kind": "SparkApplication", "spec": spec, "status": status})
+    assert (
+        job["status"]["applicationState"]["errorMessage"] == "spark-submit spark.key=REDACTED REDACTED REDACTED failed"
+    )
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        'core.Container{Name:"a", Command:[]string(nil), Env:[]core.EnvVar{core.EnvVar{Name:"T", Value:"hunter2"}}}',
+        json.dumps({"error": json.dumps({"env": [{"name": "T", "value": "hunter2"}]})}),
+    ],
+)
+def test_a_log_does_not_keep_the_pod_of_a_job_that_is_gone(printed):
+    scrubbed = Redactor().scrub_text(f"Invalid value: {printed}\nnext line\n")
+    assert "hunter2" not in scrubbed
+    assert scrubbed.startswith("Invalid value: ") and scrubbed.endswith("REDACTED\nnext line\n")
