@@ -1,25 +1,30 @@
 """Kueue explanations beside themselves at a tenth of the size: python -m benchmarks.queues [--workloads N]
 
 Every waiting workload is explained. Two thirds carry one of Kueue's messages, and the rest are behind the head of a
-StrictFIFO queue. Times are this process's CPU time, best of the rounds, so other programs do not bend the ratio. The
-API is the lab's simulated one, which runs in this process and so is counted too.
+StrictFIFO queue. The page, REST and MCP are a real hub's, and each call reads the lab's simulated API again. The
+command runs in this process, so Python's start-up does not flatter its ratio. The median of the rounds counts.
 """
 
 import argparse
+import gc
 import io
 import json
+import statistics
+import tempfile
 import time
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from pathlib import Path
 
+import psutil
 import yaml
 
-from clusterhub.kueue import answers
-from clusterhub.kueue.explainer import Explainer
-from clusterhub.kueue.files import Loader
+from benchmarks.day import logged_in
 from clusterhub.lab import queue_objects as k
 from clusterhub.lab.kubernetes import running_kubernetes
 from clusterhub.lab.stuck_queues import stuck_queues
-from clusterhub.remote.kubernetes import Kubernetes
-from clusterhub.remote.kubernetes.queues import read_queues
+from clusterhub.management.offline import explain_queues
+from tests.hub import Hub
 
 TARGET = 12
 
@@ -43,37 +48,63 @@ def cluster(workloads):
     return objects
 
 
-def from_file(content):
-    loader = Loader()
-    loader.add_file("queues", io.BytesIO(content))
-    return Explainer(loader.snapshot())
+def command(file):
+    with redirect_stdout(io.StringIO()) as printed:
+        explain_queues.main([str(file)])
+    assert "workloads are waiting" in printed.getvalue()
 
 
-def from_api(kubeconfig):
-    with Kubernetes(kubeconfig) as kube:
-        return Explainer(read_queues(kube))
+@contextmanager
+def interfaces(hub, browser, workloads):
+    """Each way of asking, with a clock of the processor time that it uses."""
+    objects, name = cluster(workloads), f"with-{workloads}"
+    as_json, as_yaml = Path(hub.folder, "queues.json"), Path(hub.folder, "queues.yaml")
+    as_json.write_text(json.dumps({"kind": "List", "items": objects}, indent=4))
+    as_yaml.write_text(yaml.dump(json.loads(as_json.read_text()), Dumper=yaml.CSafeDumper))
+    gc.freeze()  # The command would not have the API's objects to look through.
 
+    def check(answer):
+        assert sum(group["count"] for group in answer["by_cause"]) >= workloads
 
-def measure(workloads, rounds):
-    objects = cluster(workloads)
-    as_json = json.dumps({"kind": "List", "items": objects}).encode()
-    as_yaml = yaml.dump(json.loads(as_json), Dumper=yaml.CSafeDumper).encode()
-    kept = from_file(as_json)
+    def page(**query):
+        assert "workloads are waiting" in browser.get(f"/queues/{name}", params=query, follow_redirects=True).text
+
+    def rest():
+        check(hub.get(f"/clusters/{name}/queues", refresh=True))
+
+    def mcp():
+        check(hub.call_tool("list_queues", cluster=name, refresh=True))
+
+    def hubs_time():
+        return sum(psutil.Process(hub.process.pid).cpu_times()[:2])
+
     with running_kubernetes(objects) as kubeconfig:
-        sources = {
-            "from the API": lambda: from_api(kubeconfig),
-            "from a JSON file": lambda: from_file(as_json),
-            "from a YAML file": lambda: from_file(as_yaml),
-            "from a reading that is reused": lambda: kept,
+        added = hub.add_cluster(name=name, kubeconfig=kubeconfig)
+        mcp()  # The first call loads the clients.
+        yield {
+            "page": (partial(page, refresh=True), hubs_time),
+            "page, reading reused": (page, hubs_time),
+            "REST": (rest, hubs_time),
+            "MCP": (mcp, hubs_time),
+            "explain-queues, JSON": (partial(command, as_json), time.process_time),
+            "explain-queues, YAML": (partial(command, as_yaml), time.process_time),
         }
-        seconds = {name: [] for name in sources}
-        for _ in range(rounds):
-            for name, source in sources.items():
-                start = time.process_time()
-                answer = answers.overview(source(), answers.Window(limit=50))
-                seconds[name].append(time.process_time() - start)
-                assert sum(group.count for group in answer.by_cause) >= workloads
-    return {name: min(times) for name, times in seconds.items()}
+        hub.api.delete(f"/clusters/{added['id']}").raise_for_status()
+
+
+def seconds(call, processor_time, rounds):
+    """By the clock, and of processor."""
+    times = []
+    for _ in range(rounds):
+        start, used = time.perf_counter(), processor_time()
+        call()
+        times.append((time.perf_counter() - start, processor_time() - used))
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def measure(hub, browser, workloads, rounds):
+    with interfaces(hub, browser, workloads) as ways:
+        return {name: seconds(*way, rounds) for name, way in ways.items()}
 
 
 def main():
@@ -81,10 +112,17 @@ def main():
     parser.add_argument("--workloads", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    small, large = (measure(size, options.rounds) for size in (options.workloads // 10, options.workloads))
+    sizes = options.workloads // 10, options.workloads
+    with tempfile.TemporaryDirectory() as folder, Hub(folder) as hub:
+        browser = logged_in(hub)
+        small, large = (measure(hub, browser, size, options.rounds) for size in sizes)
+    print(f"From {sizes[0]:,} to {sizes[1]:,} workloads (target: within {TARGET}x)")
     for name in small:
-        figures = f"{large[name]:.3f} s, and {small[name]:.3f} s at a tenth; {large[name] / small[name]:.1f}x"
-        print(f"{options.workloads:,} workloads {name}: {figures} (target: within {TARGET}x)", flush=True)
+        clock, processor = (
+            f"{before:.2f} -> {after:.2f} s, {after / before:4.1f}x"
+            for before, after in zip(small[name], large[name], strict=True)
+        )
+        print(f"{name:22} clock {clock}; processor {processor}")
 
 
 if __name__ == "__main__":

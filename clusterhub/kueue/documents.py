@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -25,6 +26,7 @@ _CONSTANTS = {
 }
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _NO_KEY = object()
+_COLLECTIONS = (dict, list)
 
 
 def parse_documents(text: str, source: str) -> list[Any]:
@@ -70,7 +72,7 @@ class _Open:
         if isinstance(self.value, list):
             self.value.append(item)
         elif self.key is _NO_KEY:
-            if isinstance(item, dict | list):
+            if isinstance(item, _COLLECTIONS):
                 raise yaml.MarkedYAMLError(problem="a key is not plain text, as in an unfilled {{ template }}")
             self.key = str(item)
         else:
@@ -90,11 +92,11 @@ def _yaml_documents(text: str, source: str) -> Iterator[Any]:
     anchors: dict[str | None, tuple[Any, int]] = {}
     values = aliased = 0
     value: Any
-    for event in yaml.parse(text, yaml.CSafeLoader):
-        if isinstance(event, yaml.ScalarEvent):
-            value = event.value
-            if event.implicit[0]:
-                value = int(value) if _INTEGER.fullmatch(value) else _CONSTANTS.get(value, value)
+    event: Any
+    plain = lru_cache(maxsize=10_000)(_plain_scalar)  # Most are keys, which then share their memory too.
+    for event in iter(yaml.CSafeLoader(text).get_event, None):
+        if type(event) is yaml.ScalarEvent:
+            value = plain(event.value) if event.implicit[0] else event.value
             if event.anchor:
                 anchors[event.anchor] = value, 1 + len(event.value) // 100
         elif isinstance(event, yaml.CollectionStartEvent):
@@ -126,6 +128,10 @@ def _yaml_documents(text: str, source: str) -> Iterator[Any]:
         except yaml.MarkedYAMLError as error:
             error.problem_mark = event.start_mark  # type: ignore[assignment]
             raise
+
+
+def _plain_scalar(text: str) -> str | int | None:
+    return int(text) if _INTEGER.fullmatch(text) else _CONSTANTS.get(text, text)
 
 
 def _too_deep(source: str) -> TooLarge:

@@ -1,7 +1,6 @@
 """Explains every workload in a snapshot."""
 
 from collections import defaultdict
-from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 
@@ -12,10 +11,12 @@ from clusterhub.kueue.hardware import Hardware
 from clusterhub.kueue.jobs import no_workload, unmanaged
 from clusterhub.kueue.messages import read_obstacles
 from clusterhub.kueue.objects import QUEUE_LABEL, ClusterQueue, Condition, Owner, Pod, Workload
+from clusterhub.kueue.order import in_order
+from clusterhub.kueue.outdated import is_outdated
 from clusterhub.kueue.queue_causes import QueueCauses
 from clusterhub.kueue.quota import Ledger
 from clusterhub.kueue.results import QueueCause, State, WorkloadExplanation
-from clusterhub.kueue.snapshot import EPOCH, Snapshot
+from clusterhub.kueue.snapshot import Snapshot
 from clusterhub.kueue.words import amount, clip, count, is_gpu, listing
 
 # Kueue sets these workloads aside, so they hold nobody up.
@@ -50,7 +51,7 @@ class Explainer:
         if queue_name not in self._lines:
             queue = self.snapshot.cluster_queues.get(queue_name)
             words = FlavorCauses(queue, self.ledger.queues.get(queue_name, {}))
-            workloads = sorted(self._by_queue.get(queue_name, []), key=_order)
+            workloads = in_order(self._by_queue.get(queue_name, []), queue, self.snapshot)
             line = [(workload, self._explain(workload, queue_name, queue, words)) for workload in workloads]
             if queue:
                 self._number(line, queue)
@@ -125,6 +126,8 @@ class Explainer:
 
     def _pending(self, workload: Workload, queue: ClusterQueue | None, words: FlavorCauses) -> list[QueueCause]:
         said = _kueues_verdict(workload)
+        if said and queue and is_outdated(said.message, workload, queue, self.ledger, self.queue_causes):
+            said = None
         causes = list(self.queue_causes.of_chain(workload.namespace, workload.queue_name, presume_complete=not said))
         if backoff := status_causes.backoff(workload, self.snapshot.now):
             return [*causes, backoff]
@@ -155,6 +158,9 @@ class Explainer:
         if on_flavors and sums[0].code != "unknown":
             return [self._with_nodes(each, workload) if each.code == "topology_does_not_fit" else each for each in sums]
         cause = self.queue_causes.of_message(said.message, workload.namespace, queue) or status_causes.by_reason(said)
+        # Where Kueue gave only a reason, as for a workload just like one that it has tried, the sums have the numbers.
+        if cause and (numbered := [each for each in sums if each.code == cause.code]):
+            return numbered
         return [cause] if cause else [unrecognised(said.message or said.reason)]
 
     def _with_nodes(self, cause: QueueCause, workload: Workload) -> QueueCause:
@@ -171,7 +177,7 @@ class Explainer:
         else:
             free = "It fits in the free quota" if self.ledger.knows_usage(queue) else "It fits in the queue's quota"
             trouble = self.hardware.trouble(self.flavor_names(workload))
-            explanation = f"{free}, and Kueue has written no reason on it. {trouble}".strip()
+            explanation = f"{free}, and Kueue gives no reason that still holds. {trouble}".strip()
             fix = "If it is more than a minute old, check that the Kueue controller is running, and read its log."
         return QueueCause(code="unknown", explanation=explanation, fix=fix, waiting_helps=None)
 
@@ -194,7 +200,7 @@ class Explainer:
             if strict and head:
                 lasting = [cause for cause in own if cause.waiting_helps is False]
                 rest = [cause for cause in own if cause.waiting_helps is not False and cause.code != "unknown"]
-                explanation.causes = [*lasting, _blocked(queue, position, head, stuck), *rest]
+                explanation.causes = [*lasting, _blocked(queue, explanation, head, stuck), *rest]
             head = head or explanation
             if not stuck and _waiting_helps(own) is False:
                 stuck = explanation
@@ -227,31 +233,26 @@ def _kueues_verdict(workload: Workload) -> Condition | None:
     return None if repeats or "workload is deactivated" in said.message else said
 
 
-def _order(workload: Workload) -> tuple[int, datetime, str]:
-    evicted = workload.met("Evicted")
-    sent_back = (
-        evicted.last_transition_time if evicted and evicted.reason in ("PodsReadyTimeout", "AdmissionCheck") else None
-    )
-    return -workload.priority, sent_back or workload.created_at or EPOCH, workload.uid
-
-
 def _waiting_helps(causes: list[QueueCause]) -> bool | None:
     answers = {cause.waiting_helps for cause in causes}
     return False if False in answers else True if answers == {True} else None
 
 
 def _blocked(
-    queue: ClusterQueue, position: int, head: WorkloadExplanation, stuck: WorkloadExplanation | None
+    queue: ClusterQueue, own: WorkloadExplanation, head: WorkloadExplanation, stuck: WorkloadExplanation | None
 ) -> QueueCause:
-    blocker = stuck or head
+    blocker, ahead = stuck or head, (own.position or 1) - 1
     name = f"{blocker.namespace}/{blocker.name}".lstrip("/")
     why = next(cause for cause in blocker.causes if not stuck or cause.waiting_helps is False)
+    sooner = "give this one a higher priority"
+    if queue.orders_by_usage and (blocker.namespace, blocker.local_queue) != (own.namespace, own.local_queue):
+        sooner = "raise this LocalQueue's fairSharing.weight (those that have used least go first)"
     return QueueCause(
         code="blocked_by_queue_head",
         explanation=f"ClusterQueue {queue.name} is StrictFIFO, so it is not tried until the "
-        f"{count(position - 1, 'workload')} ahead of it {'is' if position == 2 else 'are'} admitted. "
+        f"{count(ahead, 'workload')} ahead of it {'is' if ahead == 1 else 'are'} admitted. "
         f"{name} {'cannot be admitted as it stands' if stuck else 'is first'}: {why.explanation}",
-        fix=f"{'Fix or delete' if stuck else 'Wait for'} {name}, give this one a higher priority, "
+        fix=f"{'Fix or delete' if stuck else 'Wait for'} {name}, {sooner}, "
         "or set the queue's queueingStrategy to BestEffortFIFO.",
         waiting_helps=False if stuck else _waiting_helps(head.causes),
     )

@@ -36,7 +36,7 @@ class Loader:
 
     def __init__(self) -> None:
         self._snapshot = Snapshot()
-        self._bytes = self._files = 0
+        self._bytes = self._files = self._objects = 0
         self._unreadable = False
 
     def add_file(self, name: str, file: IO[bytes]) -> None:
@@ -127,7 +127,8 @@ class Loader:
     def _add_documents(self, documents: list[Any]) -> None:
         for raw in _objects(documents):
             self._snapshot.add(raw)
-            if self._snapshot.size() > MAX_OBJECTS:
+            self._objects += 1
+            if self._objects > MAX_OBJECTS and self._snapshot.size() > MAX_OBJECTS:
                 raise TooLarge(f"There are more than {MAX_OBJECTS:,} objects, the limit.")
 
     def _add_manifest(self, text: str) -> None:

@@ -1,6 +1,6 @@
 """Turns the flavors' obstacles into causes, with the numbers and the fix."""
 
-from dataclasses import replace
+from collections import defaultdict
 from decimal import Decimal
 
 from clusterhub.kueue.flavors import Refusal
@@ -30,8 +30,10 @@ class FlavorCauses:
         needs = f"Pod set {refusal.pod_set} needs" if several else "Needs"
         obstacles = sorted(refusal.hopeful or refusal.obstacles, key=lambda obstacle: not is_gpu(obstacle.resource))
 
-        def having(code: str) -> list[Obstacle]:
-            return [obstacle for obstacle in obstacles if obstacle.code == code]
+        by_code = defaultdict(list)
+        for obstacle in obstacles:
+            by_code[obstacle.code].append(obstacle)
+        having = by_code.get
 
         causes = []
         if found := having("resource_not_covered"):
@@ -83,11 +85,17 @@ class FlavorCauses:
         sentences = [
             _shortage(each, needs if each is obstacles[0] else "It needs") for each in obstacles[:_MOST_FLAVORS]
         ]
+        queue, key = self._queue, (obstacles[0].flavor, obstacles[0].resource)
         fix = "Wait for running workloads to finish, raise nominalQuota, or give it a priority that lets it preempt."
-        if loan := self._loan((obstacles[0].flavor, obstacles[0].resource)):
+        if queue and queue.has_spec and queue.preempts_own == "Never":
+            fix = "Wait for running workloads to finish, or raise nominalQuota."
+        if loan := self._loan(key):
             sentences.append(loan)
-            if self._queue and self._queue.reclaim == "Never":
+            if queue and queue.reclaim == "Never":
                 fix = f"Wait, or set preemption.reclaimWithinCohort on {self._name} so that it takes its quota back."
+        if queue and queue.weighted_share is not None and self._can_only_borrow(key, obstacles[0].request):
+            sentences.append("It would have to borrow, and fair sharing serves first the queues that borrow least.")
+            fix += " A higher fairSharing.weight on the queue brings its turn sooner."
         if unusable := refusal.by_flavor.keys() - {obstacle.flavor for obstacle in refusal.hopeful} - {""}:
             sentences.append(f"It cannot use {listing(sorted(unusable))}.")
         doubt = all(any(each.ambiguous for each in refusal.by_flavor[obstacle.flavor]) for obstacle in obstacles)
@@ -96,6 +104,10 @@ class FlavorCauses:
         return QueueCause(
             code="waiting_for_quota", explanation=" ".join(sentences), fix=fix, waiting_helps=None if doubt else True
         )
+
+    def _can_only_borrow(self, key: Key, request: Decimal | None) -> bool:
+        share = self._shares.get(key)
+        return bool(share and request and share.maximum > share.nominal and share.reserved + request > share.nominal)
 
     def _loan(self, key: Key) -> str:
         """Names the borrowers, if the queue is short while under its own quota."""
@@ -142,7 +154,7 @@ def _with_own_request(obstacle: Obstacle, all_: list[Obstacle]) -> Obstacle:
     sums = [each.request for each in all_ if each.resource == obstacle.resource and each.request is not None]
     if obstacle.own_request is not None or not sums:
         return obstacle
-    return replace(obstacle, own_request=min(sums))
+    return obstacle._replace(own_request=min(sums))
 
 
 def _earlier(obstacle: Obstacle) -> Decimal:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from clusterhub.kueue.messages import Obstacle
 from clusterhub.kueue.objects import ClusterQueue, PodSet, ResourceGroup, Workload
@@ -25,7 +26,7 @@ class Refusal:
     def obstacles(self) -> list[Obstacle]:
         return [obstacle for obstacles in self.by_flavor.values() for obstacle in obstacles]
 
-    @property
+    @cached_property
     def hopeful(self) -> list[Obstacle]:
         """The obstacles of flavors that have no permanent one."""
         return [each for obstacles in self.by_flavor.values() if _hope(obstacles) for each in obstacles]
@@ -67,7 +68,7 @@ def _merge(said: list[Obstacle], computed: list[Obstacle]) -> list[Obstacle]:
         same = numbers.pop((obstacle.code, obstacle.resource), None)
         if same and obstacle.request is None:
             doubt = obstacle.ambiguous and same.ambiguous
-            obstacle = replace(same, missing=obstacle.missing or same.missing, ambiguous=doubt)
+            obstacle = same._replace(missing=obstacle.missing or same.missing, ambiguous=doubt)
         merged.append(obstacle)
     settled = {obstacle.resource for obstacle in said if not obstacle.ambiguous}
     return merged + [
@@ -78,13 +79,16 @@ def _merge(said: list[Obstacle], computed: list[Obstacle]) -> list[Obstacle]:
 def _allow_for_fewer_pods(obstacle: Obstacle, workload: Workload) -> Obstacle:
     """Kueue reports the full size of a job that would also accept fewer pods."""
     pod_set = next((each for each in workload.pod_sets if each.name == obstacle.pod_set), None)
-    if pod_set and obstacle.request and obstacle.maximum and obstacle.request * _least(pod_set) <= obstacle.maximum:
+    least = _least(pod_set, workload) if pod_set else 1
+    if obstacle.request and obstacle.maximum and obstacle.request * least <= obstacle.maximum:
         return Obstacle("waiting_for_quota", obstacle.pod_set, obstacle.flavor, obstacle.resource)
     return obstacle
 
 
-def _least(pod_set: PodSet) -> Decimal:
-    return Decimal(pod_set.min_count) / pod_set.count if pod_set.min_count and pod_set.count else Decimal(1)
+def _least(pod_set: PodSet, workload: Workload) -> Decimal:
+    """The part of its request that it could start with."""
+    pods = workload.pods_left(pod_set)
+    return Decimal(pod_set.min_count) / pods if pod_set.min_count and pod_set.min_count < pods else Decimal(1)
 
 
 def _compute(
@@ -93,8 +97,9 @@ def _compute(
     """Follows Kueue: pod sets in turn, the first flavor that fits, no going back. One that fits has no obstacle."""
     taken: dict[Key, Decimal] = defaultdict(Decimal)
     for pod_set in workload.pod_sets:
-        requests = {**workload.requests(pod_set), "pods": Decimal(pod_set.count)}
-        requests = {resource: round(value * _least(pod_set), 3) for resource, value in requests.items() if value}
+        least = _least(pod_set, workload)
+        requests = {**workload.requests(pod_set), "pods": Decimal(workload.pods_left(pod_set))}
+        requests = {resource: round(value * least, 3) for resource, value in requests.items() if value}
         uncovered = requests.keys() - {"pods"} - ledger.accepted(queue)
         if uncovered:
             missing = [Obstacle("resource_not_covered", pod_set.name, resource=name) for name in sorted(uncovered)]
@@ -107,6 +112,8 @@ def _compute(
                 _judge_group(pod_set, wanted, group, ledger.queues[queue.name], taken, snapshot, whole_cohort)
             )
             yield Refusal(pod_set.name, by_flavor)
+            if pod_set is workload.pod_sets[-1]:
+                continue
             chosen = min(by_flavor, key=lambda flavor: (not _hope(by_flavor[flavor]), bool(by_flavor[flavor])))
             for resource, value in wanted.items() if _hope(by_flavor[chosen]) else ():
                 taken[chosen, resource] += value
@@ -143,4 +150,4 @@ def _judge_group(
 
 
 def _hope(obstacles: list[Obstacle]) -> bool:
-    return not any(obstacle.code in PERMANENT for obstacle in obstacles)
+    return PERMANENT.isdisjoint([obstacle.code for obstacle in obstacles])

@@ -1,16 +1,15 @@
 """Kueue's reasons for giving a pod set no flavor, in the wordings of old and new releases."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
+from typing import NamedTuple
 
 from clusterhub.kueue.results import CauseCode
 from clusterhub.schedulers.kubernetes import quantity
 
 
-@dataclass(frozen=True)
-class Obstacle:
+class Obstacle(NamedTuple):
     """One reason why one pod set cannot have one flavor."""
 
     code: CauseCode

@@ -3,6 +3,7 @@
 Everything else, environment values included, is dropped on reading.
 """
 
+from collections import defaultdict
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
@@ -64,14 +65,6 @@ class Condition(Part):
     message: Message = ""
     last_transition_time: Time | None = None
 
-    @property
-    def true(self) -> bool:
-        return self.status.lower() == "true"
-
-    @property
-    def false(self) -> bool:
-        return self.status.lower() == "false"
-
 
 class Reference(Part):
     kind: Name = ""
@@ -94,13 +87,16 @@ class Item(Part):
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
     def condition(self, type_: str) -> Condition | None:
-        return next((condition for condition in self.conditions if condition.type == type_), None)
+        for condition in self.conditions:
+            if condition.type == type_:
+                return condition
+        return None
 
     def met(self, type_: str) -> Condition | None:
-        return next((condition for condition in self.conditions if condition.type == type_ and condition.true), None)
+        return found if (found := self.condition(type_)) and found.status.lower() == "true" else None
 
     def unmet(self, type_: str) -> Condition | None:
-        return next((condition for condition in self.conditions if condition.type == type_ and condition.false), None)
+        return found if (found := self.condition(type_)) and found.status.lower() == "false" else None
 
 
 class Requirement(Part):
@@ -156,6 +152,7 @@ class PodSetAmounts(Part):
     """What a pod set asks for or was given, as Kueue worked it out."""
 
     name: Name = "main"
+    count: int | None = Field(None, ge=0, le=2**31)
     flavors: dict[Name, Name] = Field(default_factory=dict)
     amounts: dict[Name, Quantity] = at("resourceUsage", "resources", default_factory=dict)
 
@@ -174,6 +171,7 @@ class Workload(Item):
     admitted_by: Name = at("status.admission.clusterQueue", "spec.admission.clusterQueue", default="")
     assignments: list[PodSetAmounts] = at("status.admission.podSetAssignments", default_factory=list)
     resource_requests: list[PodSetAmounts] = at("status.resourceRequests", default_factory=list)
+    reclaimable: list[PodSetAmounts] = at("status.reclaimablePods", default_factory=list)
     checks: list[CheckState] = at("status.admissionChecks", default_factory=list)
     requeue_at: Time | None = at("status.requeueState.requeueAt", default=None)
     requeue_count: int = at("status.requeueState.count", default=0)
@@ -187,7 +185,27 @@ class Workload(Item):
         for stated in self.resource_requests:
             if stated.name == pod_set.name:
                 return stated.amounts
-        return {resource: amount * pod_set.count for resource, amount in pod_set.spec.requests.items()}
+        pods = self.pods_left(pod_set)
+        return {resource: amount * pods for resource, amount in pod_set.spec.requests.items()}
+
+    def pods_left(self, pod_set: PodSet) -> int:
+        """Pods that have finished for good neither hold quota nor ask for it again after an eviction."""
+        for finished in self.reclaimable:
+            if finished.name == pod_set.name:
+                return max(0, pod_set.count - (finished.count or 0))
+        return pod_set.count
+
+    def held(self) -> dict[tuple[str, str], Decimal]:
+        """By flavor and resource. The admission goes on showing what it was first given."""
+        held: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+        pod_sets = {pod_set.name: pod_set for pod_set in self.pod_sets}
+        for assignment in self.assignments if self.holds_quota else ():
+            given = left = 1
+            if (pod_set := pod_sets.get(assignment.name)) and (pods := assignment.count or pod_set.count):
+                given, left = pods, min(pods, self.pods_left(pod_set))
+            for resource, flavor in assignment.flavors.items():
+                held[flavor, resource] += assignment.amounts.get(resource, Decimal()) * left / given
+        return held
 
 
 class ResourceQuota(Part):
@@ -231,11 +249,23 @@ class ClusterQueue(Cohort):
     reclaim: Name = at("spec.preemption.reclaimWithinCohort", default="Never")
     # flavorsUsage leaves out workloads that wait on checks, so it serves only for releases that have nothing else.
     reservations: list[FlavorTotals] | None = at("status.flavorsReservation", "status.flavorsUsage", default=None)
-    pending_count: int | None = at("status.pendingWorkloads", default=None)
+    preempts_own: Name = at("spec.preemption.withinClusterQueue", default="Never")
+    admission_mode: Name = at("spec.admissionScope.admissionMode", default="")
+    # Kueue writes this only if its configuration has fair sharing on.
+    weighted_share: int | None = at("status.fairSharing.weightedShare", default=None)
+
+    @property
+    def orders_by_usage(self) -> bool:
+        return self.admission_mode == "UsageBasedAdmissionFairSharing"
 
 
 class LocalQueue(Item):
     cluster_queue: Name = at("spec.clusterQueue", default="")
+    deleted_at: Time | None = at("metadata.deletionTimestamp", default=None)
+    weight: Quantity = at("spec.fairSharing.weight", default=Decimal(1))
+    consumed: dict[Name, Quantity] | None = at(
+        "status.fairSharing.admissionFairSharingStatus.consumedResources", default=None
+    )
     stop_policy: Name = at("spec.stopPolicy", default="None")
 
 

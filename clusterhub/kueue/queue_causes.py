@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from clusterhub.kueue.objects import ClusterQueue, LocalQueue
+from clusterhub.kueue.objects import ClusterQueue, LocalQueue, Workload
 from clusterhub.kueue.quota import Ledger
 from clusterhub.kueue.results import CauseCode, QueueCause
 from clusterhub.kueue.selectors import describe, selects
@@ -144,6 +144,18 @@ class QueueCauses:
                 named = self._snapshot.cluster_queues.get(name)
                 return next(iter(self.of_cluster_queue(named) if named else []), _inactive_unseen(name))
         return None
+
+    def disproves(self, message: str, workload: Workload, queue: ClusterQueue) -> bool:
+        """Whether the message blames a link of the chain, and every link was read and is sound."""
+        local_queue = self._snapshot.local_queue(workload.namespace, workload.queue_name)
+        return bool(
+            any(pattern.match(message) for _, pattern in _REPORTED)
+            and local_queue
+            and not local_queue.deleted_at
+            and queue.met("Active")
+            and (self.selects(queue, workload.namespace) or "selector" not in message)
+            and not self.of_chain(workload.namespace, workload.queue_name)
+        )
 
     def _no_local_queue(self, name: str, namespace: str) -> QueueCause:
         queues = self._snapshot.local_queues.values()

@@ -49,7 +49,7 @@ class Share:
     def borrowed(self) -> Decimal:
         return max(ZERO, self.usage - self.subtree)
 
-    @property
+    @cached_property
     def ceiling(self) -> Decimal | None:
         """The most it may have, whatever its cohort holds."""
         limit = self.quota.borrowing_limit if self.quota else None
@@ -83,11 +83,12 @@ class Ledger:
         self._members = Counter(queue.parent for queue in snapshot.cluster_queues.values())
         self._accepted: dict[str, set[str]] = defaultdict(set)
         for workload in snapshot.workloads.values():
-            for pod_set in workload.pod_sets if workload.holds_quota else ():
+            if not workload.holds_quota:
+                continue
+            for pod_set in workload.pod_sets:
                 self._accepted[workload.admitted_by].update(key for key, n in pod_set.spec.requests.items() if n)
-            for assignment in workload.assignments if workload.holds_quota else ():
-                for resource, flavor in assignment.flavors.items():
-                    self._held[workload.admitted_by][flavor, resource] += assignment.amounts.get(resource, ZERO)
+            for key, held in workload.held().items():
+                self._held[workload.admitted_by][key] += held
 
         for cohort in snapshot.cohorts.values():
             for key, quota in _quotas(cohort).items():

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from decimal import Decimal
 
 from clusterhub.kueue import results
 from clusterhub.kueue.explainer import Explainer
@@ -89,10 +88,7 @@ def holders(explainer: Explainer, queue: ClusterQueue) -> list[results.Holder]:
     for workload, explanation in (pair for name in [queue.name, *borrowing] for pair in explainer.line(name)):
         if not workload.holds_quota:
             continue
-        held: dict[Key, Decimal] = defaultdict(Decimal)
-        for assignment in workload.assignments:
-            for resource, flavor in assignment.flavors.items():
-                held[flavor, resource] += assignment.amounts.get(resource, ZERO)
+        held = workload.held()
         if workload.admitted_by not in borrowing or held.keys() & own.keys():
             found.append((sum(value for key, value in held.items() if is_gpu(key[1])), workload, explanation, held))
     return [

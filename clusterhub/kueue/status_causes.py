@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from clusterhub.kueue.objects import Condition, Pod, Workload
 from clusterhub.kueue.results import CauseCode, QueueCause
@@ -13,8 +14,14 @@ _WHY_DEACTIVATED = {
     "MaximumExecutionTimeExceeded": "Kueue deactivated it because it ran past its maximum execution time",
     "AdmissionCheck": "Kueue deactivated it because an admission check rejected it",
 }
+_WHY_PREEMPTED = {
+    "InCohortReclamation": ", because another queue in the cohort took back quota",
+    "InCohortReclaimWhileBorrowing": ", which has a higher priority in another queue of the cohort",
+    "InCohortFairSharing": ", because its own queue was borrowing more than its fair share",
+}
 # A wording, the finer reason that newer releases can give with it, and what the two mean.
-_MEANINGS: list[tuple[str, str, CauseCode, bool | None, str, str]] = [
+_Meaning = tuple[str, str, CauseCode, bool | None, str, str]
+_MEANINGS: list[_Meaning] = [
     (
         "Pending the (preemption|migration)|overlapping preemption targets",
         "WaitingForPreemptedWorkloads",
@@ -86,14 +93,19 @@ _MEANINGS: list[tuple[str, str, CauseCode, bool | None, str, str]] = [
 
 
 def by_wording(condition: Condition) -> QueueCause | None:
-    return _meaning([row for row in _MEANINGS if row[0] and re.search(row[0], condition.message)], condition)
+    return _meaning(_worded(condition.message), condition)
+
+
+@lru_cache(maxsize=1024)
+def _worded(message: str) -> list[_Meaning]:
+    return [row for row in _MEANINGS if row[0] and re.search(row[0], message)]
 
 
 def by_reason(condition: Condition) -> QueueCause | None:
     return _meaning([row for row in _MEANINGS if row[1] and row[1] == condition.reason], condition)
 
 
-def _meaning(rows: list[tuple[str, str, CauseCode, bool | None, str, str]], said: Condition) -> QueueCause | None:
+def _meaning(rows: list[_Meaning], said: Condition) -> QueueCause | None:
     if not rows:
         return None
     _, _, code, waiting_helps, explanation, fix = rows[0]
@@ -124,7 +136,7 @@ def deactivation(workload: Workload) -> QueueCause | None:
 def backoff(workload: Workload, now: datetime) -> QueueCause | None:
     evicted, held = workload.met("Evicted"), workload.unmet("Requeued")
     retries = [check for check in workload.checks if check.state == "Retry"]
-    reason = (held or evicted or Condition(type="")).reason
+    reason = held.reason if held else evicted.reason if evicted else ""
     waits = workload.requeue_at and (workload.requeue_at > now or held)
     if not (waits or retries or (held and reason in ("PodsReadyTimeout", "AdmissionCheck"))):
         return None
@@ -154,11 +166,10 @@ def eviction(workload: Workload, names_by_uid: dict[str, str]) -> QueueCause | N
         uid = re.search(r"\(UID: ([\w-]+)", evicted.message)
         kind = workload.met("Preempted")
         winner = names_by_uid.get(uid[1] if uid else "", "another workload")
-        reclaimed = kind and kind.reason.startswith("InCohort")
+        why = _WHY_PREEMPTED.get(kind.reason, "") if kind else ""
         return QueueCause(
             code="preempted",
-            explanation=f"It was preempted to make room for {winner}"
-            f"{', because another queue in the cohort took back quota' if reclaimed else ''}.",
+            explanation=f"It was preempted to make room for {winner}{why}.",
             fix="It is queued again by itself. To avoid this, give it a higher priority or stay within nominalQuota.",
             waiting_helps=True,
             evidence=clip(evicted.message),

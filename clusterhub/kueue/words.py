@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from difflib import get_close_matches
+from functools import lru_cache
 
 from clusterhub.errors import NotFound
 
@@ -11,6 +12,7 @@ def is_gpu(resource: str) -> bool:
     return resource.endswith("/gpu")
 
 
+@lru_cache(maxsize=4096)
 def amount(value: Decimal, resource: str) -> str:
     """The number alone, such as 24, 0.5 or 1.5Ti."""
     if "memory" in resource or "storage" in resource or resource.startswith("hugepages-"):
@@ -20,6 +22,7 @@ def amount(value: Decimal, resource: str) -> str:
     return _number(value)
 
 
+@lru_cache(maxsize=4096)
 def measure(value: Decimal, resource: str) -> str:
     """The number with what it counts, such as 24 GPUs or 64Gi of memory."""
     noun = "GPU" if is_gpu(resource) else {"cpu": "CPU", "pods": "pod"}.get(resource)

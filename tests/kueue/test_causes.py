@@ -191,6 +191,80 @@ def test_a_strict_queue_is_blocked_by_its_head_but_not_by_those_set_aside():
     assert "Fix or delete ns/job-head" in found["ns/behind"].causes[0].fix
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        k.refused("LocalQueue lq doesn't exist", "Inadmissible"),
+        k.refused("ClusterQueue cq is inactive", "Inadmissible"),
+        k.refused("Workload namespace doesn't match ClusterQueue selector"),
+        k.no_flavor(TOO_BIG % "a"),
+        k.no_flavor(f"resource {GPU} unavailable in ClusterQueue"),
+    ],
+)
+def test_a_message_from_before_the_queue_was_mended_is_not_repeated(said):
+    holder = k.reserved(k.job("ns/holder", "lq", 32), "cq", "a")
+    objects = [*queue({"a": 32}, queueingStrategy="StrictFIFO"), holder, pending("head", 8, age=50)]
+    found = by_job(live(*objects, pending("behind", 24, said)))["ns/behind"]
+    assert (codes(found), found.waiting_helps) == (["blocked_by_queue_head", "waiting_for_quota"], True)
+
+
+def test_a_message_from_before_the_quota_was_cut_promises_nothing():
+    workload = pending("big", 24, k.no_flavor(FULL % "a"))
+    workload["status"]["resourceRequests"] = [{"name": "main", "resources": {GPU: "24"}}]
+    [found] = live(*queue({"a": 16}), workload).everything()
+    assert (codes(found), found.waiting_helps) == (["exceeds_max_quota"], False)
+
+
+def test_a_workload_that_kueue_skipped_as_like_another_gets_its_numbers():
+    said = k.refused("Bypassed scheduling evaluation because an equivalent workload recently failed", "ExceedsMaxQuota")
+    [found] = live(*queue({"a": 16}), pending("big", 24, said)).everything()
+    assert found.causes[0].explanation.startswith("Needs 24 GPUs of flavor a. This queue can never have more than 16")
+
+
+def test_pods_that_have_finished_neither_hold_quota_nor_ask_for_it():
+    done = {"reclaimablePods": [{"name": "main", "count": 1}]}
+    holder = k.reserved(k.job("ns/holder", "lq", 16), "cq", "a", **done)
+    explainer = live(*queue({"a": 16}), holder, k.workload(k.job("ns/rest", "lq", 24), **done))
+    answer = answers.cluster_queue_status(explainer, "cq", answers.Window())
+    assert (answer.queue.quota[0].reserved, answer.holders[0].holds[:6]) == (8, "8 GPUs")
+    assert answer.workloads[0].causes[0].explanation == "Needs 16 GPUs of flavor a, which is 8 more than is free."
+
+
+def test_admission_fair_sharing_puts_the_local_queue_that_has_used_least_first():
+    def local_queue(name, gpus, weight):
+        status = {"fairSharing": {"admissionFairSharingStatus": {"consumedResources": {GPU: gpus}}}}
+        return k.local_queue(f"ns/{name}", "cq", fairSharing={"weight": weight}) | {"status": status}
+
+    scope = {"admissionMode": "UsageBasedAdmissionFairSharing"}
+    objects = queue({"a": 16}, queueingStrategy="StrictFIFO", admissionScope=scope)
+    objects += [local_queue("heavy", "6", "1"), local_queue("light", "8", "2"), local_queue("last", "0", "0")]
+    for name, gpus, age in ("last", 8, 90), ("heavy", 8, 50), ("light", 24, 10):
+        objects.append(k.workload(k.job(f"ns/{name}", name, gpus, age)))
+    found = by_job(live(*objects))
+    assert [found[f"ns/{name}"].position for name in ("light", "heavy", "last")] == [1, 2, 3]
+    assert (codes(found["ns/heavy"]), found["ns/heavy"].waiting_helps) == (["blocked_by_queue_head"], False)
+    assert "fairSharing.weight" in found["ns/heavy"].causes[0].fix
+
+
+def test_the_fix_for_a_full_queue_offers_only_what_its_policies_allow():
+    def fix(status, **spec):
+        flavor, cluster_queue, local_queue = queue({"a": 8}, cohortName="c", **spec)
+        cluster_queue["status"] |= status
+        peer = k.cluster_queue("peer", k.quotas({"a": 8}), cohortName="c")
+        holder = k.reserved(k.job("ns/holder", "lq", 16), "cq", "a")
+        found = by_job(live(flavor, cluster_queue, local_queue, peer, holder, pending("next", 8)))
+        return found["ns/next"].causes[0].fix
+
+    assert fix({}) == "Wait for running workloads to finish, or raise nominalQuota."
+    assert "lets it preempt" in fix({}, preemption={"withinClusterQueue": "LowerPriority"})
+    assert "fairSharing.weight" in fix({"fairSharing": {"weightedShare": 500}})
+
+
+def test_a_preemption_for_fair_sharing_is_named():
+    found = lone(k.condition("Evicted", True, "Preempted"), k.condition("Preempted", True, "InCohortFairSharing"))
+    assert "more than its fair share" in found.causes[0].explanation
+
+
 def test_a_queue_without_a_selector_admits_no_namespace():
     found = live(*queue({"a": 8}, namespaceSelector=None), pending("job", 1)).everything()[0]
     assert codes(found) == ["namespace_not_selected"]

@@ -10,6 +10,7 @@ from clusterhub.errors import Invalid
 from clusterhub.kueue import answers
 from clusterhub.kueue.explainer import Explainer
 from clusterhub.kueue.files import MAX_FILE_BYTES, MAX_OBJECTS, Loader, holds_objects
+from clusterhub.kueue.garbage import collecting_seldom
 from clusterhub.kueue.results import QueueCause, QueueOverview
 from clusterhub.kueue.snapshot import Snapshot
 
@@ -17,6 +18,7 @@ MOST_PRINTED = 50
 _WAITING = {True: "waiting helps", False: "waiting will not help", None: "waiting may not help"}
 
 
+@collecting_seldom()
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="clusterhub explain-queues", description="Explain why Kueue's workloads wait."

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from clusterhub.errors import Invalid
@@ -20,9 +21,14 @@ _SCALE = {f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("K
 
 
 def quantity(value: object) -> Decimal:
-    match = _QUANTITY.fullmatch(str(value).strip())
+    return _quantity(str(value).strip()[:100])
+
+
+@lru_cache(maxsize=4096)
+def _quantity(text: str) -> Decimal:
+    match = _QUANTITY.fullmatch(text)
     if not match:
-        raise Invalid(f"{str(value)[:40]!r} is not a Kubernetes quantity, such as 8, 500m or 64Gi.")
+        raise Invalid(f"{text[:40]!r} is not a Kubernetes quantity, such as 8, 500m or 64Gi.")
     return Decimal(match[1]) * _SCALE[match[2]]
 
 

@@ -11,6 +11,7 @@ from clusterhub.errors import Busy, Invalid, NotFound
 from clusterhub.kueue import answers
 from clusterhub.kueue.explainer import Explainer
 from clusterhub.kueue.files import Loader
+from clusterhub.kueue.garbage import collecting_seldom
 from clusterhub.kueue.results import CauseCode, ClusterQueueStatus, JobExplanation, LocalQueueExplanation, QueueOverview
 from clusterhub.models import Cluster, Role
 from clusterhub.remote.kubernetes.queues import with_job
@@ -72,6 +73,7 @@ class ExplainFiles(Listing):
 
 
 @operation(Role.VIEWER)
+@collecting_seldom()
 def list_queues(actor: Actor, request: AskQueues) -> QueueOverview:
     """Lists a cluster's Kueue queues, cohorts and waiting workloads, with the cause of each wait."""
     explainer = explainer_for(find_kubernetes(actor, request.cluster), refresh=request.refresh)
@@ -79,6 +81,7 @@ def list_queues(actor: Actor, request: AskQueues) -> QueueOverview:
 
 
 @operation(Role.VIEWER)
+@collecting_seldom()
 def get_cluster_queue_status(actor: Actor, request: AskClusterQueue) -> ClusterQueueStatus:
     """Explains why a ClusterQueue is not admitting workloads."""
     cluster, name = find_kubernetes(actor, request.cluster), request.cluster_queue_name
@@ -87,6 +90,7 @@ def get_cluster_queue_status(actor: Actor, request: AskClusterQueue) -> ClusterQ
 
 
 @operation(Role.VIEWER)
+@collecting_seldom()
 def explain_local_queue(actor: Actor, request: AskLocalQueue) -> LocalQueueExplanation:
     """Explains a LocalQueue's chain to its ClusterQueue, and what waits in it."""
     explainer = explainer_for(find_kubernetes(actor, request.cluster), refresh=request.refresh)
@@ -94,6 +98,7 @@ def explain_local_queue(actor: Actor, request: AskLocalQueue) -> LocalQueueExpla
 
 
 @operation(Role.VIEWER)
+@collecting_seldom()
 def explain_job_scheduling(actor: Actor, request: AskJob) -> JobExplanation:
     """Explains why a job is not running, whether waiting will help, and what to change."""
     cluster = find_kubernetes(actor, request.cluster)
@@ -115,6 +120,7 @@ def explain_files(actor: Actor, request: ExplainFiles) -> QueueOverview:
     return explain_uploads(files, request)
 
 
+@collecting_seldom()
 def explain_uploads(files: Iterable[tuple[str, IO[bytes]]], request: ExplainFiles) -> QueueOverview:
     files = [*files, *([("The text", io.BytesIO(request.text.encode(errors="replace")))] if request.text else [])]
     if not files:
