@@ -5,6 +5,7 @@ kind: Role
 metadata: {name: clusterhub-holds}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete, list]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [create, list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

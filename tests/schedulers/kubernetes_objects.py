@@ -42,3 +42,18 @@ def add_nodes(api, hosts):
 
 def pod_names(api):
     return [found["metadata"]["name"] for found in api.admin.list(PODS)]
+
+
+def resource_slice(node_name, devices):
+    """As NVIDIA's DRA driver writes it. `devices` gives each one's type by name."""
+    return {
+        "apiVersion": "resource.k8s.io/v1",
+        "kind": "ResourceSlice",
+        "metadata": {"name": node_name},
+        "spec": {
+            "driver": "gpu.nvidia.com",
+            "nodeName": node_name,
+            "pool": {"name": node_name, "generation": 1, "resourceSliceCount": 1},
+            "devices": [{"name": name, "attributes": {"type": {"string": kind}}} for name, kind in devices.items()],
+        },
+    }

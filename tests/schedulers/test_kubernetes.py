@@ -9,7 +9,7 @@ from clusterhub.errors import Invalid
 from clusterhub.schedulers.kubernetes import pod_requests, quantity, tolerates
 from clusterhub.schedulers.kubernetes.nodes import kubernetes_view, read_nodes
 from clusterhub.schedulers.settings import SchedulerSettings
-from tests.schedulers.kubernetes_objects import GPU, container, node, pod
+from tests.schedulers.kubernetes_objects import GPU, container, node, pod, resource_slice
 
 
 def view(the_node, pods=(), slices=(), claims=(), **settings):
@@ -89,3 +89,9 @@ def test_dynamically_allocated_gpus_are_counted():
     claim = {"metadata": {"namespace": "ml", "name": "c"}, "status": {"allocation": {"devices": {"results": results}}}}
     seen = view(node(gpus=0), slices=[offered], claims=[claim, {"metadata": {"name": "waiting"}}])
     assert (seen.gpus_total, seen.gpus_held, seen.holders) == (2, 1, ["claim ml/c"])
+
+
+def test_a_gpu_that_is_offered_in_several_forms_counts_once():
+    offered = resource_slice("n1", {"gpu-0-mig-1g": "mig", "gpu-0": "gpu", "gpu-vfio-0": "vfio", "gpu-1-mig-3g": "mig"})
+    offered["spec"]["devices"][0]["consumesCounters"] = [{"counterSet": "gpu-0"}]
+    assert view(node(gpus=0), slices=[offered, offered]).gpus_total == 2

@@ -3,12 +3,13 @@
 import pytest
 
 from clusterhub.errors import Busy, HubError
-from clusterhub.remote.kubernetes import PODS, Kubernetes
+from clusterhub.remote.kubernetes import NODES, PODS, Kubernetes
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.services.schedulers.kubernetes import KubernetesClaim, Placeholders, ask_kubernetes
 from tests.rig import wait_until
+from tests.rig.components import COMPONENTS
 from tests.rig.kubernetes import HUB
-from tests.schedulers.kubernetes_objects import GPU, pod, pod_names
+from tests.schedulers.kubernetes_objects import GPU, node, pod, pod_names, resource_slice
 
 
 @pytest.fixture
@@ -52,3 +53,30 @@ def test_a_missing_permission_is_named(client, holder):
     request = claim(client, kubernetes_namespace="kube-system")
     with pytest.raises(HubError, match="create pods in namespace kube-system"), holder(request):
         pass
+
+
+def test_gpus_that_only_a_dra_driver_offers_are_held_and_given_back(kubernetes, client, holder):
+    kubernetes.host.spawn(
+        f"{COMPONENTS}/kubernetes/bin/kube-controller-manager --kubeconfig=kubeconfig --leader-elect=false "
+        "--secure-port=0 --controllers=garbage-collector-controller,resourceclaim-controller"
+    )
+    admin, kinds = kubernetes.admin, kubernetes.admin.discover("resource.k8s.io")
+    selectors = [{"cel": {"expression": "device.attributes['gpu.nvidia.com'].type == 'gpu'"}}]
+    admin.create(kinds["DeviceClass"], {"metadata": {"name": "gpu.nvidia.com"}, "spec": {"selectors": selectors}})
+    admin.create(NODES, node("dynamic", gpus=0))
+    admin.create(kinds["ResourceSlice"], resource_slice("dynamic", {f"gpu-{n}": "gpu" for n in range(8)}))
+
+    def request(owner):
+        return KubernetesClaim(Placeholders(client, owner, SchedulerSettings()), [dynamic()], 300)
+
+    def dynamic():
+        return ask_kubernetes(client)["dynamic"]
+
+    try:
+        with holder(request("first")):
+            assert len(dynamic().claimed) == 8
+            with pytest.raises(Busy, match="cannot allocate all claims"), holder(request("second"), 5):
+                pass
+        assert not (dynamic().claimed or pod_names(kubernetes) or list(admin.list(kinds["ResourceClaim"])))
+    finally:
+        admin.delete(NODES, "dynamic")

@@ -9,6 +9,7 @@ from clusterhub.errors import Busy, Conflict, Unreachable
 from clusterhub.remote.ssh import SshError
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.schedulers.slurm import allocation
+from clusterhub.schedulers.slurm.records import host_list
 from clusterhub.schedulers.slurm.view import slurm_view
 from clusterhub.services.schedulers.slurm import SlurmClaim, ask_slurm
 from tests.rig import needs, wait_until
@@ -148,3 +149,10 @@ def test_a_controller_that_is_down_is_an_error(slurm):
             ask_slurm(slurm.shell())
     finally:
         slurm.start_controller()
+
+
+def test_slurm_reads_thousands_of_long_names_from_one_short_argument(slurm):
+    names = [f"training-queue-st-p5-48xlarge-{number}" for number in range(1, 4091)]
+    names += ["n01", "n1", "n002", "rack1a", "rack2a", "login"]
+    assert len(folded := host_list(names)) < 200
+    assert sorted(slurm.login.run(f"scontrol show hostnames '{folded}'").stdout.split()) == sorted(names)

@@ -56,11 +56,9 @@ def test_a_hold_does_not_outlast_a_killed_hub(hub, site):
         wait_until(site.is_held)
         hub.stop(signal.SIGKILL)
         try:
-            # A pod's deadline is the kubelet's to enforce, and none runs here. The next test removes the pods.
+            # A pod's deadline is the kubelet's to enforce, and none runs here. The restarted hub removes the pods.
             wait_until(lambda: site.scheduler == "kubernetes" or not site.is_held())
         finally:
             hub.start()
         assert hub.wait_for(f"/tests/{started['id']}")["status"] == "failed"
-        if site.scheduler == "kubernetes":
-            assert hub.run_test(cluster["id"], **SMALL)["status"] == "passed"
-            assert not site.is_held()
+        wait_until(lambda: not site.is_held())

@@ -31,8 +31,8 @@ class KubernetesNode:
     node: Object
     requested: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     holders: list[str] = field(default_factory=list)
-    devices: int = 0
-    """GPUs that are offered through dynamic resource allocation, which a placeholder pod does not hold."""
+    devices: dict[str, str] = field(default_factory=dict)
+    """What is offered through dynamic resource allocation: gpu or mig, by the device's name."""
     claimed: set[str] = field(default_factory=set)
 
     @property
@@ -54,7 +54,11 @@ class KubernetesNode:
 
     @property
     def gpus_total(self) -> int:
-        return max(self.capacity, sum(self.allocatable.values()), self.devices)
+        return max(self.capacity, sum(self.allocatable.values()), len(self.devices))
+
+    @property
+    def offers_dynamic_gpus(self) -> bool:
+        return "gpu" in self.devices.values()
 
     @property
     def allocatable(self) -> dict[str, int]:
@@ -97,7 +101,7 @@ def read_nodes(
     pools = {}
     for spec in (item["spec"] for item in slices):
         if spec.get("driver") == GPU_DRIVER and (node := found.get(spec.get("nodeName"))):
-            node.devices += len(spec.get("devices") or [])
+            node.devices |= _devices(spec)
             pools[spec["pool"]["name"]] = node
     for claim in claims:
         allocation = (claim.get("status") or {}).get("allocation") or {}
@@ -116,6 +120,7 @@ def is_finished(pod: Object) -> bool:
 def kubernetes_view(node: KubernetesNode, settings: SchedulerSettings) -> SchedulerView:
     held = sum(node.requested.values()) + len(node.claimed)
     counts = [f"{name}: {node.requested.get(name, 0)} requested of {count}" for name, count in node.allocatable.items()]
+    counts += [f"{GPU_DRIVER}: {len(node.claimed)} claimed of {len(node.devices)}"] if node.devices else []
     return SchedulerView(
         scheduler="kubernetes",
         node_name=node.name,
@@ -147,6 +152,17 @@ def _closed_because(node: KubernetesNode, settings: SchedulerSettings) -> str | 
 def _gpus(amounts: Mapping[str, object]) -> dict[str, int]:
     counts = {name: int(quantity(amount)) for name, amount in amounts.items() if _GPU_RESOURCE.fullmatch(name)}
     return {name: count for name, count in counts.items() if count}
+
+
+def _devices(resource_slice: Object) -> dict[str, str]:
+    """Without the other ways in which the same GPUs are offered: for passthrough, or as slices made on demand."""
+    found = {}
+    for device in resource_slice.get("devices") or []:
+        fields = device.get("basic") or device  # v1beta1 has them one level down.
+        kind = ((fields.get("attributes") or {}).get("type") or {}).get("string", "gpu")
+        if kind == "gpu" or (kind == "mig" and not fields.get("consumesCounters")):
+            found[device["name"]] = kind
+    return found
 
 
 def _taint(taint: Object) -> str:

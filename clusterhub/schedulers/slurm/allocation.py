@@ -10,6 +10,7 @@ from clusterhub.schedulers.scripts import SILENCE_SECONDS, script
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.schedulers.slurm.nodes import SlurmNode
 from clusterhub.schedulers.slurm.partitions import Partition
+from clusterhub.schedulers.slurm.records import host_list
 from clusterhub.schedulers.slurm.status import WITH_SLURM, SlurmStatus
 from clusterhub.schedulers.slurm.view import open_partitions
 
@@ -29,7 +30,7 @@ def salloc_options(
     partition = _partition(nodes, status, settings, minutes)
     gpus = min(node.gpus_total for node in nodes)
     options = {
-        "nodelist": ",".join(node.name for node in nodes),
+        "nodelist": host_list([node.name for node in nodes]),
         "nodes": len(nodes),
         "partition": partition.name,
         # Slurm would leave a request over the partition's limit waiting for ever.

@@ -1,10 +1,10 @@
 """The `Key=value` records that scontrol prints, on one line or on several."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from clusterhub.errors import HubError
-from clusterhub.hosts import expand_hosts
+from clusterhub.hosts import expand_hosts, fold_hosts
 
 _KEY = re.compile(r"(?:^|(?<=\s))([A-Z][A-Za-z_]{1,40})=")
 _UNSET = {"", "(null)", "N/A", "None"}
@@ -48,3 +48,9 @@ def node_list(text: str | None) -> list[str]:
         return expand_hosts(text or "")
     except HubError:
         return []
+
+
+def host_list(nodes: Sequence[str]) -> str:
+    """In ranges, since Linux allows an argument only 128 KiB. Older Slurm takes a range only at the end of a name."""
+    folded = fold_hosts(node for node in nodes if node[-1].isdigit())
+    return ",".join(filter(None, [folded, *(node for node in nodes if not node[-1].isdigit())]))

@@ -11,19 +11,17 @@ from clusterhub.models import Cluster, Node
 from clusterhub.probes.scheduler_view import SchedulerView, scheduler_title
 from clusterhub.remote.ssh import Shell
 from clusterhub.schedulers.slurm.allocation import mpi_step
+from clusterhub.schedulers.slurm.records import host_list
 from clusterhub.schedulers.slurm.view import closed_because, is_idle
-from clusterhub.services.connections import kubernetes_for, shells_for
+from clusterhub.services.connections import shells_for
 from clusterhub.services.jobs import Job
 from clusterhub.services.offers import offer_the_rest
-from clusterhub.services.schedulers.kubernetes import KubernetesClaim, Placeholders
+from clusterhub.services.schedulers.kubernetes import KubernetesClaim
+from clusterhub.services.schedulers.placeholders import placeholders_of
 from clusterhub.services.schedulers.ray import RayClaim
 from clusterhub.services.schedulers.reaching import keep, refusing_ssh
 from clusterhub.services.schedulers.slurm import SlurmClaim
 from clusterhub.services.schedulers.survey import RayAnswer, Survey
-
-_CANNOT_HOLD = (
-    "It offers these GPUs only through dynamic resource allocation, where a placeholder pod cannot hold them."
-)
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Srun:
         """The program comes after this. Ranks follow Slurm's order of the nodes."""
         names = [self.names[node_id] for node_id in node_ids]
         counts = [f"--nodes={len(names)}", f"--ntasks={len(names) * tasks_per_node}"]
-        return [*self.prefix, *counts, f"--ntasks-per-node={tasks_per_node}", f"--nodelist={','.join(names)}"]
+        return [*self.prefix, *counts, f"--ntasks-per-node={tasks_per_node}", f"--nodelist={host_list(names)}"]
 
 
 @dataclass
@@ -75,8 +73,8 @@ def _fresh_survey(cluster: Cluster, nodes: Sequence[Node]) -> Survey:
     """Called only while the cluster has no other run, so any placeholder pod is one that a killed hub left."""
     survey = Survey(cluster, nodes, refresh=True)
     if cluster.kubeconfig or cluster.stack == "kubernetes":
-        with suppress(HubError), kubernetes_for(cluster) as api:
-            Placeholders(api, _owner(cluster), survey.settings).remove()
+        with suppress(HubError), placeholders_of(cluster) as placeholders:
+            placeholders.remove(placeholders.pods())
     return survey
 
 
@@ -126,13 +124,10 @@ def _through_kubernetes(survey: Survey, held: Held, holds: ExitStack, job: Job, 
     nodes = {}
     for _, view in survey.answered("kubernetes"):
         node = survey.kubernetes[view.node_name or ""]
-        if node.allocatable:
+        if node.allocatable or node.offers_dynamic_gpus:
             nodes[node.name] = node
-        elif node.devices:
-            view.error = _CANNOT_HOLD
     if nodes:
-        api = holds.enter_context(kubernetes_for(survey.cluster))
-        placeholders = Placeholders(api, _owner(survey.cluster), survey.settings)
+        placeholders = holds.enter_context(placeholders_of(survey.cluster))
         holds.enter_context(keep(KubernetesClaim(placeholders, list(nodes.values()), seconds), survey, job))
 
 
@@ -143,11 +138,6 @@ def _through_ray(survey: Survey, held: Held, holds: ExitStack, job: Job, seconds
             clusters[survey.ray[node.pk]].add(view.node_name or "")
     for answer, ips in clusters.items():
         holds.enter_context(keep(RayClaim(answer.shell, ips, survey.settings, seconds), survey, job))
-
-
-def _owner(cluster: Cluster) -> str:
-    """The time tells this cluster from one with the same id in another hub."""
-    return f"{cluster.pk}-{cluster.created_at:%Y%m%d%H%M%S%f}"
 
 
 def _listed(hosts_by_reason: dict[str, list[str]]) -> str:

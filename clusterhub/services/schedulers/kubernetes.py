@@ -1,10 +1,12 @@
 """Asking Kubernetes, and holding its GPUs with placeholder pods."""
 
+import secrets
 import time
 from collections.abc import Sequence
+from functools import cached_property
 
 from clusterhub.errors import Conflict, HubError, Unreachable
-from clusterhub.remote.kubernetes import NODES, PODS, Kubernetes
+from clusterhub.remote.kubernetes import NODES, PODS, Kubernetes, Resource
 from clusterhub.remote.ssh import fan_out
 from clusterhub.schedulers.kubernetes import Object, placeholder
 from clusterhub.schedulers.kubernetes.nodes import GPU_DRIVER, UNFINISHED_PODS, KubernetesNode, read_nodes
@@ -12,11 +14,13 @@ from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.services.schedulers.claims import Claim
 
 _RECHECK_SECONDS = 5
+_DYNAMIC = "resource.k8s.io"
+_CLAIM_REMOVAL_SECONDS = 20
 
 
 def ask_kubernetes(api: Kubernetes) -> dict[str, KubernetesNode]:
     nodes = list(api.list(NODES))
-    dynamic = api.discover("resource.k8s.io")
+    dynamic = api.discover(_DYNAMIC)
     slices = (
         list(api.list(dynamic["ResourceSlice"], fields=f"spec.driver={GPU_DRIVER}"))
         if "ResourceSlice" in dynamic
@@ -32,17 +36,32 @@ class Placeholders:
     def __init__(self, api: Kubernetes, owner: str, settings: SchedulerSettings) -> None:
         self.api, self.owner, self.settings = api, owner, settings
         self.namespace = settings.kubernetes_namespace or "default"
+        self._label = f"{placeholder.OWNER_LABEL}={owner}"
 
     def pods(self) -> list[Object]:
-        return list(self.api.list(PODS, self.namespace, labels=f"{placeholder.OWNER_LABEL}={self.owner}"))
+        return list(self.api.list(PODS, self.namespace, labels=self._label))
 
     def create(self, node: KubernetesNode, seconds: int) -> None:
-        self.api.create(PODS, placeholder.placeholder_pod(node, self.owner, self.settings, seconds), self.namespace)
+        name = f"clusterhub-hold-{secrets.token_hex(5)}"
+        pod = placeholder.placeholder_pod(node, name, self.owner, self.settings, seconds)
+        pod = self.api.create(PODS, pod, self.namespace)
+        if node.offers_dynamic_gpus:
+            self.api.create(self._claims, placeholder.placeholder_claim(pod, self._claims.api_version), self.namespace)
 
-    def remove(self) -> None:
-        names = [pod["metadata"]["name"] for pod in self.pods()]
+    def remove(self, pods: Sequence[Object]) -> None:
+        names = [pod["metadata"]["name"] for pod in pods]
         results = fan_out(names, lambda name: self.api.delete(PODS, name, self.namespace, grace_seconds=0))
         _raise_first([result for _, result in results])
+        # Their claims go a moment later, and until then the next run would find the GPUs allocated.
+        deadline = time.monotonic() + _CLAIM_REMOVAL_SECONDS
+        while any(pod["spec"].get("resourceClaims") for pod in pods) and time.monotonic() < deadline:
+            if not any(self.api.list(self._claims, self.namespace, labels=self._label)):
+                return
+            time.sleep(0.2)
+
+    @cached_property
+    def _claims(self) -> Resource:
+        return self.api.discover(_DYNAMIC)["ResourceClaim"]
 
 
 class KubernetesClaim(Claim):
@@ -77,7 +96,7 @@ class KubernetesClaim(Claim):
         return next(reasons, "its API does not answer").rstrip(".")
 
     def release(self) -> None:
-        self._placeholders.remove()
+        self._placeholders.remove(self._placeholders.pods())
 
 
 def _raise_first(results: Sequence[HubError | None]) -> None:
