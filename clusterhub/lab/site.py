@@ -18,7 +18,7 @@ from clusterhub.lab.machine import Machine
 
 _TOOLS = Path(__file__).parent / "tools"
 # Only these come from the real machine, so that its own GPUs, MPI, Slurm and Python stay out of the simulation.
-_ESSENTIAL = ("sh", "bash", "awk", "grep", "env", "sleep", "timeout")
+_ESSENTIAL = ("sh", "bash", "awk", "grep", "env", "nice", "sleep", "timeout")
 _USEFUL = """base64 basename cat chmod cut date dirname echo false find flock head id kill ln ls mkdir mkfifo mktemp mv
 printenv printf ps readlink rm sed seq setsid sort stat tail tee touch tr true uname uniq wc xargs yes""".split()  # noqa: SIM905
 _NETWORK = ipaddress.IPv4Network("198.18.0.0/16")  # Reserved for benchmarks. Nodes report it, and nothing dials it.

@@ -75,9 +75,10 @@ def _run(channel: paramiko.Channel, command: bytes, env: dict[str, str]) -> None
     """Like OpenSSH, this sends no signal when the client goes away: the command only finds its pipes closed."""
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with contextlib.suppress(OSError, EOFError), channel:
-        argv: list[str | bytes] = ["/bin/sh", "-c", command]
-        # Linux shares the CPU among sessions. In this server's own, the commands would starve its handshakes.
-        process = subprocess.Popen(argv, env=env, cwd=env["HOME"], start_new_session=True, **pipes)
+        # Real nodes have processors of their own, so these must yield to the hub and to this server's handshakes.
+        # Linux shares the CPU among sessions first, and a session for each command would undo that.
+        argv: list[str | bytes] = ["nice", "-n", "19", "/bin/sh", "-c", command]
+        process = subprocess.Popen(argv, env=env, cwd=env["HOME"], process_group=0, **pipes)
         threading.Thread(target=_copy_input, args=(channel, process.stdin), daemon=True).start()
         assert process.stdout and process.stderr
         with contextlib.suppress(OSError, EOFError), process.stdout, process.stderr:
