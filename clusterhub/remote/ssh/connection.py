@@ -40,7 +40,7 @@ class Connection:
         except BaseException:
             self.close()
             raise
-        wire.deadline, wire.on_silence = math.inf, self._ping_or_retire
+        wire.logged_in(self._ping_or_retire)
 
     @property
     def alive(self) -> bool:
@@ -55,7 +55,7 @@ class Connection:
         self._wire.deadline = time.monotonic() + timeout
         channel = None
         try:
-            channel = self._track(self._transport.open_session())
+            channel = self._track(self._transport.open_session(timeout=timeout))
             channel.exec_command(command)
         except BROKEN as error:
             alive = self.alive
@@ -85,16 +85,18 @@ class Connection:
         return Wire(self._track(channel))
 
     def lost(self) -> SshError:
-        return self.via.lost() if self.via and not self.via.alive else SshError("ssh_connection_lost", self.target)
+        # When a jump host is cut off, the connections through it can give up a moment before its own does.
+        if self.via and (not self.via.alive or self.via._wire.silent):
+            return self.via.lost()
+        return SshError("ssh_connection_lost", self.target)
 
     def close(self) -> None:
         self._wire.close()  # paramiko's thread then closes the channels and ends.
 
     def _exchange_keys(self, trust: Trust, timeout: float) -> paramiko.PKey:
         self._transport.preferred_keys = trust.algorithms()
-        self._transport.banner_timeout = self._transport.handshake_timeout = (
-            timeout + 5
-        )  # The wire's deadline is first.
+        # The wire's deadline comes first.
+        self._transport.banner_timeout = self._transport.handshake_timeout = timeout + 5
         try:
             self._transport.start_client()
             return self._transport.get_remote_server_key()

@@ -15,7 +15,7 @@ from clusterhub.remote.ssh.target import Target
 
 PING_AFTER_SECONDS = 5.0
 ANSWER_WITHIN_SECONDS = 15.0
-_TICK_SECONDS = 0.5
+_LOGIN_TICK_SECONDS = 0.5
 _MAX_BYTES_BEFORE_LOGIN = 256 * 1024
 
 
@@ -27,7 +27,7 @@ class Wire:
     """
 
     def __init__(self, stream: socket.socket | paramiko.Channel, proxy: subprocess.Popen[bytes] | None = None) -> None:
-        stream.settimeout(_TICK_SECONDS)
+        stream.settimeout(_LOGIN_TICK_SECONDS)
         self._stream = stream
         self._proxy = proxy
         self._unread = b""
@@ -35,15 +35,32 @@ class Wire:
         self._pinged_at = math.inf
         self._closed = False
         self._received = 0
+        self._gave_up = False
+        self._ping: Callable[[], None] | None = None
         self.greeting = b""
         self.deadline = math.inf
-        self.timed_out = False
-        self.on_silence: Callable[[], None] | None = None
-        """Set after the login. Must make the server say something."""
 
     @property
     def closed(self) -> bool:
         return self._closed
+
+    @property
+    def timed_out(self) -> bool:
+        return self._gave_up or time.monotonic() > self.deadline
+
+    @property
+    def silent(self) -> bool:
+        """A ping is long overdue, though the wait for it is not yet over."""
+        return time.monotonic() - self._pinged_at > ANSWER_WITHIN_SECONDS / 3
+
+    def logged_in(self, ping: Callable[[], None]) -> None:
+        """`ping` must make the server say something.
+
+        From now on the clock is read only when one is due: hundreds of threads that keep waking jam the GIL.
+        """
+        self.deadline, self._ping = math.inf, ping
+        with suppress(OSError):
+            self._stream.settimeout(PING_AFTER_SECONDS)
 
     def recv(self, size: int) -> bytes:
         if not self._unread:
@@ -82,16 +99,16 @@ class Wire:
         except TimeoutError:
             self._end_if_overdue()
             now = time.monotonic()
-            if self.on_silence and self._pinged_at == math.inf and now - self._heard_at > PING_AFTER_SECONDS:
+            if self._ping and self._pinged_at == math.inf and now - self._heard_at >= PING_AFTER_SECONDS:
                 self._pinged_at = now
-                self.on_silence()
+                self._ping()
             raise
         except OSError:
             data = b""
         self._heard_at, self._pinged_at = time.monotonic(), math.inf
         self._received += len(data)
         self.greeting = self.greeting or data[:64]
-        if not data or (not self.on_silence and self._received > _MAX_BYTES_BEFORE_LOGIN):
+        if not data or (not self._ping and self._received > _MAX_BYTES_BEFORE_LOGIN):
             self.close()
             return b""
         self._end_if_overdue()
@@ -99,7 +116,7 @@ class Wire:
 
     def _end_if_overdue(self) -> None:
         if time.monotonic() > min(self.deadline, self._pinged_at + ANSWER_WITHIN_SECONDS):
-            self.timed_out = True
+            self._gave_up = True
             self.close()
             raise EOFError
 
