@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 from collections.abc import AsyncIterator
 
 from clusterhub.remote import ssh
@@ -13,6 +14,7 @@ from clusterhub.worker.supervisor import Supervisor
 async def working() -> AsyncIterator[None]:
     with live.sending_on_this_loop():
         supervisor = Supervisor()
+        _shorten_collections()
         await live.in_thread(supervisor.start)
 
         async def wake(_: object) -> None:
@@ -26,3 +28,9 @@ async def working() -> AsyncIterator[None]:
             listener.cancel()
             await live.in_thread(supervisor.stop)
             ssh.close_all()
+
+
+def _shorten_collections() -> None:
+    """A full collection stops every page and websocket, and would spend most of its time on the modules just loaded."""
+    gc.freeze()
+    gc.set_threshold(10_000)
