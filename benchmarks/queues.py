@@ -49,9 +49,9 @@ def cluster(workloads):
 
 
 def command(file):
-    with redirect_stdout(io.StringIO()) as printed:
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO())) as printed:
         explain_queues.main([str(file)])
-    assert "workloads are waiting" in printed.getvalue()
+    assert b"workloads are waiting" in printed.buffer.getvalue()
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from clusterhub.schedulers.kubernetes import Object
 
 _FIELD = re.compile(r"^( {0,40})([A-Z][A-Za-z ]{0,30}):[ \t]*(.*)$", re.MULTILINE)
 _MESSAGE = re.compile(
-    r"(?:couldn't assign flavors |(?:Local|Cluster)Queue \S{1,253} (?:doesn't exist|is inactive|is stopped|not found)"
-    r"|[Ww]orkload namespace doesn't match).*",
+    r"(?:couldn.t assign flavors |(?:Local|Cluster)Queue \S{1,253} (?:doesn.t exist|is inactive|is stopped|not found)"
+    r"|[Ww]orkload namespace doesn.t match).*",
     re.DOTALL,
 )
 _ENTRY_FIELDS = ("Type", "Status", "Reason", "Message", "State", "Name", "Last Transition Time")

@@ -188,12 +188,7 @@ class Explainer:
         stuck: WorkloadExplanation | None = None
         position = 0
         for workload, explanation in line:
-            codes = {cause.code for cause in explanation.causes}
-            if (
-                explanation.state != "pending"
-                or codes & _OUT_OF_LINE
-                or status_causes.backoff(workload, self.snapshot.now)
-            ):
+            if explanation.state != "pending" or self._is_set_aside(workload, explanation):
                 continue
             explanation.position = position = position + 1
             own = explanation.causes
@@ -204,6 +199,15 @@ class Explainer:
             head = head or explanation
             if not stuck and _waiting_helps(own) is False:
                 stuck = explanation
+
+    def _is_set_aside(self, workload: Workload, explanation: WorkloadExplanation) -> bool:
+        said = workload.unmet("QuotaReserved")
+        return bool(
+            any(cause.code in _OUT_OF_LINE for cause in explanation.causes)
+            or (said and said.message.startswith("Admission is gated by"))
+            or workload.met("WaitingForReplacementPods")
+            or status_causes.backoff(workload, self.snapshot.now)
+        )
 
     @cached_property
     def _pods_by_workload(self) -> dict[str, list[Pod]]:

@@ -28,6 +28,7 @@ MAX_OBJECTS = 250_000
 _HINT = "Give a bundle, a must-gather folder, or the output of `kubectl get workloads -A -o yaml`."
 # What surrounds output that was copied from a terminal or a chat.
 _NOT_OUTPUT = re.compile(r"^(?:```.*|(?:\S{0,200}[$%>#❯] )?(?:kubectl|oc|k) [-a-z].*)$", re.MULTILINE)  # noqa: RUF001
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
@@ -80,7 +81,8 @@ class Loader:
         return self._snapshot
 
     def _add_chosen(self, name: str, text: str) -> None:
-        text, before = _NOT_OUTPUT.sub("", text), self._snapshot.size()
+        text = _NOT_OUTPUT.sub("", _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+        before = self._snapshot.size()
         problem = None
         try:
             documents = parse_documents(text, name)

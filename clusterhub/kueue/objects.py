@@ -42,8 +42,13 @@ def _text(value: object) -> object:
     return str(value).lower() if isinstance(value, int) else value
 
 
+def _one_plain_line(text: str) -> str:
+    # Chat programs curl the quotes of a pasted message.
+    return " ".join(text[:32_768].replace("\u2019", "'").replace("\u201c", '"').replace("\u201d", '"').split())
+
+
 Name = Annotated[str, StringConstraints(max_length=317)]
-Message = Annotated[str, AfterValidator(lambda text: " ".join(text[:32_768].split()))]
+Message = Annotated[str, AfterValidator(_one_plain_line)]
 Label = Annotated[Name, BeforeValidator(_text)]
 Quantity = Annotated[Decimal, BeforeValidator(_quantity)]
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]

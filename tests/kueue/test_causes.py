@@ -265,6 +265,14 @@ def test_a_preemption_for_fair_sharing_is_named():
     assert "more than its fair share" in found.causes[0].explanation
 
 
+def test_a_gated_workload_does_not_head_a_strict_queue():
+    gated = pending("gated", 24, k.refused("Admission is gated by: example.com/gate", "AdmissionGated"), age=50)
+    holder = k.reserved(k.job("ns/holder", "lq", 16), "cq", "a")
+    found = by_job(live(*queue({"a": 16}, queueingStrategy="StrictFIFO"), holder, gated, pending("next", 8)))
+    assert (found["ns/gated"].position, found["ns/next"].position) == (None, 1)
+    assert codes(found["ns/next"]) == ["waiting_for_quota"]
+
+
 def test_a_queue_without_a_selector_admits_no_namespace():
     found = live(*queue({"a": 8}, namespaceSelector=None), pending("job", 1)).everything()[0]
     assert codes(found) == ["namespace_not_selected"]

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -91,6 +92,24 @@ FORMS = {
 def test_a_workload_reads_the_same_however_it_was_saved(form):
     (found,) = offline(FORMS[form]).everything()
     assert (found.namespace, found.local_queue, codes(found)) == ("ns", "lq", ["local_queue_missing"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "LocalQueue lq doesn\u2019t exist",
+        WORKLOAD.replace("doesn't", "doesn\u2019t"),
+        WORKLOAD.replace("kind:", "\x1b[1;32mkind\x1b[0m:"),
+        "Type: QuotaReserved\rStatus: False\rMessage: LocalQueue lq is terminating or missing\r",
+    ],
+)
+def test_curled_quotes_colours_and_bare_carriage_returns_are_read_through(text):
+    assert codes(offline(text).everything()[0]) == ["local_queue_missing"]
+
+
+def test_the_command_prints_any_text_under_an_ascii_locale():
+    status = json.dumps({"conditions": [k.refused("caf\u00e9")]})
+    assert "caf\u00e9" in command("-", input=status, env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_kubectl_output_gives_the_same_causes_as_the_cluster():

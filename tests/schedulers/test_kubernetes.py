@@ -95,3 +95,12 @@ def test_a_gpu_that_is_offered_in_several_forms_counts_once():
     offered = resource_slice("n1", {"gpu-0-mig-1g": "mig", "gpu-0": "gpu", "gpu-vfio-0": "vfio", "gpu-1-mig-3g": "mig"})
     offered["spec"]["devices"][0]["consumesCounters"] = [{"counterSet": "gpu-0"}]
     assert view(node(gpus=0), slices=[offered, offered]).gpus_total == 2
+
+
+def test_a_request_that_became_a_claim_counts_once():
+    trainer = pod("trainer", 1)
+    trainer["status"]["extendedResourceClaimStatus"] = {"resourceClaimName": "c"}
+    results = [{"driver": "gpu.nvidia.com", "pool": "n1", "device": "gpu-0"}]
+    claim = {"metadata": {"name": "c"}, "status": {"allocation": {"devices": {"results": results}}}}
+    offered = resource_slice("n1", {"gpu-0": "gpu", "gpu-1": "gpu"})
+    assert view(node(gpus=0), [trainer], slices=[offered], claims=[claim]).gpus_held == 1

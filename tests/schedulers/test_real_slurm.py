@@ -156,3 +156,15 @@ def test_slurm_reads_thousands_of_long_names_from_one_short_argument(slurm):
     names += ["n01", "n1", "n002", "rack1a", "rack2a", "login"]
     assert len(folded := host_list(names)) < 200
     assert sorted(slurm.login.run(f"scontrol show hostnames '{folded}'").stdout.split()) == sorted(names)
+
+
+def test_the_rest_of_a_node_that_is_kept_for_one_user_is_not_offered(slurm):
+    job = slurm.run("sbatch --parsable --exclusive=user -w n1 --gres=gpu:1 -o /dev/null --wrap 'sleep 600'")
+    try:
+        wait_until(lambda: "RUNNING" in slurm.jobs().values())
+        status = ask_slurm(slurm.shell())
+        seen = slurm_view(status.nodes["n1"], status, SchedulerSettings())
+        assert (seen.gpus_held, seen.unavailable) == (1, "kept for the jobs of user root(0)")
+    finally:
+        slurm.run(f"scancel {job}")
+        wait_until(lambda: not slurm.jobs())

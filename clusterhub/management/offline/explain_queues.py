@@ -35,11 +35,11 @@ def main(argv: list[str]) -> int:
     answer = answers.overview(explainer, answers.Window(limit=MOST_PRINTED), most_queues=MAX_OBJECTS)
     if options.json:
         whole = answer.model_copy(update={"workloads": explainer.everything()})
-        sys.stdout.buffer.write(whole.model_dump_json(indent=2, exclude={"next_cursor"}).encode() + b"\n")
+        text = whole.model_dump_json(indent=2, exclude={"next_cursor"})
     else:
-        for line in _report(answer):
-            # The files' text must not be able to drive the terminal.
-            print("".join(character if character.isprintable() else "?" for character in line))
+        # The files' text must not be able to drive the terminal.
+        text = "\n".join("".join(each if each.isprintable() else "?" for each in line) for line in _report(answer))
+    sys.stdout.buffer.write(f"{text}\n".encode())
     return 0
 
 

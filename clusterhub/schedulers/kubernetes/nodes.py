@@ -96,7 +96,9 @@ def read_nodes(
         node = found.get(pod["spec"].get("nodeName"))
         if node and not is_finished(pod) and (gpus := _gpus(pod_requests(pod["spec"]))):
             node.holders.append(f"pod {_full_name(pod)}")
-            for resource, count in gpus.items():
+            # A request that Kubernetes has turned into a claim is counted with the claims.
+            as_claim = (pod.get("status") or {}).get("extendedResourceClaimStatus")
+            for resource, count in () if as_claim else gpus.items():
                 node.requested[resource] += count
     pools = {}
     for spec in (item["spec"] for item in slices):

@@ -21,7 +21,7 @@ _MARKS = {
     "^": "REBOOT_ISSUED",
     "-": "PLANNED",
 }
-_EVIDENCE = ("NodeName", "State", "Gres", "GresUsed", "AllocTRES", "ReservationName", "Reason")
+_EVIDENCE = ("NodeName", "State", "Gres", "GresUsed", "AllocTRES", "Owner", "ReservationName", "Reason")
 _SIGNATURE = re.compile(r"\[[^\[\]]*@[0-9][^\[\]]*\]$")
 
 
@@ -33,6 +33,8 @@ class SlurmNode:
     state: list[str]
     reason: str | None
     reservation: str | None
+    owner: str | None
+    """The user whose jobs alone may share it, under --exclusive=user."""
     partitions: list[str]
     gpu_types: dict[str, int]
     gpus_held: int | None
@@ -64,6 +66,7 @@ def _node(fields: dict[str, str]) -> SlurmNode:
         state=state,
         reason=_SIGNATURE.sub("", fields.get("Reason", "")).strip() or None,
         reservation=fields.get("ReservationName"),
+        owner=fields.get("Owner"),
         partitions=names(fields.get("Partitions")),
         gpu_types=gpu_types,
         gpus_held=held,

@@ -92,6 +92,8 @@ def _full_because(node: SlurmNode) -> str | None:
         return None
     if passing := [_PASSING[word] for word in node.state if word in _PASSING]:
         return passing[0]
+    if node.owner and node.state[0] != "IDLE":
+        return f"kept for the jobs of user {node.owner}"
     if node.cpus_free == 0 or "ALLOCATED" in node.state:
         return "out of free CPUs"
     if node.memory_free_mib is not None and node.memory_free_mib <= 0:
