@@ -126,7 +126,7 @@ def _yaml_documents(text: str, source: str) -> Iterator[Any]:
         try:
             stack[-1].add(value)
         except yaml.MarkedYAMLError as error:
-            error.problem_mark = event.start_mark  # type: ignore[assignment]
+            error.problem_mark = event.start_mark
             raise
 
 
