@@ -6,17 +6,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
+from clusterhub.nccl.disclosure import LOGIN_IN_URL, open_to_members
+
 HEARTBEAT_SECONDS = 2.0
 PATIENCE_SECONDS = 30
 """How long a node goes on without a heartbeat."""
 
 # The script arrives on standard input, so this one line is all that the account's own shell has to understand.
 GUARD_COMMAND = f'bash -c \'IFS= read -r -d "" -t {PATIENCE_SECONDS} script && eval "$script"\' clusterhub-guard'
-
-_PUBLIC_VARIABLE = re.compile(
-    r"(?:NCCL|RCCL|TORCH_NCCL|OFI_NCCL|UCX|FI|SHARP|GLOO|OMPI_MCA|CUDA)_\w+|OMP_NUM_THREADS|(?:LD_LIBRARY_|PYTHON)?PATH"
-)
-_LOGIN_IN_URL = re.compile(r"(?<=://)[^/@\s]+(?=@)")
 
 
 @cache
@@ -63,6 +60,6 @@ def shown(argv: Sequence[str]) -> str:
 def redacted(text: str) -> str:
     """Viewers read commands and logs, so only NCCL's settings and search paths keep their values."""
     assignment = re.match(r"(\w+)=", text)
-    if assignment and not _PUBLIC_VARIABLE.fullmatch(assignment[1]):
+    if assignment and not open_to_members(assignment[1], text[assignment.end() :]):
         return f"{assignment[0]}***"
-    return _LOGIN_IN_URL.sub("***", text)
+    return LOGIN_IN_URL.sub("***", text)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from clusterhub.nccl.commands import redacted
 from clusterhub.nccl.result import Cause, TestResult
 from clusterhub.services.reports.redaction import Redactor, variables_in
 
@@ -57,3 +58,25 @@ def test_no_part_of_a_value_survives_in_a_command(name, middle):
     shown = Redactor(variables_in(command)).text(command)
     assert "\u00a7" not in shown
     assert shlex.split(shown)[2:] == ["NCCL_ALGO=Ring", "./run"]
+
+
+@pytest.mark.parametrize("login", ["me:p@ss", "aws:" + "t" * 1500], ids=["with an @", "a long token"])
+def test_no_part_of_a_login_survives_in_a_log_or_a_report(login):
+    line = f"Looking in indexes: https://{login}@mirror/simple/a@b"
+    assert redacted(line) == "Looking in indexes: https://***@mirror/simple/a@b"
+    assert Redactor().text(line) == "Looking in indexes: https://[redacted]@mirror/simple/a@b"
+
+
+@pytest.mark.parametrize(
+    ("setting", "to_members", "to_anyone"),
+    [
+        ("NCCL_IB_PKEY=1", True, True),
+        ("NCCL_TESTS_DEVICE=3", True, True),
+        ("UCX_TLS=rc", True, False),
+        ("LD_LIBRARY_PATH=/opt/lib", True, False),
+        ("NCCL_PROFILER_TOKEN=abc", False, False),
+        ("HF_HOME=/data", False, False),
+    ],
+)
+def test_members_see_more_than_a_report_does_and_never_a_secret(setting, to_members, to_anyone):
+    assert (redacted(setting) == setting, Redactor().text(setting) == setting) == (to_members, to_anyone)

@@ -8,22 +8,21 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
+from clusterhub.nccl.disclosure import LOGIN_IN_URL, SOUNDS_SECRET, open_to_anyone
 from clusterhub.nccl.tuning import TUNING_VARIABLES
 
 REDACTED = "[redacted]"
 SHORTEST_SOUGHT = 6
 """Away from its name, a shorter value cannot be told from ordinary text."""
 
-_SET_BY_THE_HUB = re.compile(r"NCCL_DEBUG_FILE=/dev/stderr|NCCL_TESTS_DEVICE=\d+|GLOO_SOCKET_IFNAME=[\w.=,-]+")
 # Logs are full of pairs such as pid=4 and status=12, which are evidence. A variable is in capitals, or sounds secret.
-_VARIABLE = re.compile(r"^[A-Z_][A-Z0-9_]|(?i:key|token|secret|passw|credential|proxy)")
+_VARIABLE = re.compile(rf"^[A-Z_][A-Z0-9_]|(?i:{SOUNDS_SECRET.pattern}|proxy)")
 _NAMING = re.compile(r"\b(\w++)=|\b([A-Z]++_\w++) set (?:by environment )?to ")  # The second is how NCCL logs one.
 # Where a value ends depends on what stands before its name.
 _IN_A_QUOTED_WORD = re.compile(r"""(?:[^'\n]|'"'"')*+""")
 _IN_A_COMMAND = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|\S)*+""")
 _IN_A_LISTING = re.compile(r".*")
 _BEFORE_A_LISTING = ("\n", ": ", "] ", "export ", "declare -x ")
-_LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/@\s]{1,500}(?=@)")
 
 Value = TypeVar("Value")
 
@@ -40,7 +39,7 @@ def variables_in(commands: str) -> Iterable[tuple[str, str]]:
 class Redactor:
     def __init__(self, variables: Iterable[tuple[str, str]] = (), public: Collection[str] = ()) -> None:
         """The values of known `variables` go wherever they stand, except `public` ones such as host names."""
-        private = {(name, value) for name, value in variables if not _may_stay(name, value)}
+        private = {(name, value) for name, value in variables if not open_to_anyone(name, value)}
         self._names = {name for name, _ in private}
         sought = {value for _, value in private if len(value) >= SHORTEST_SOUGHT and value not in public}
         patterns = [_pattern_for(value) for value in sorted(sought, key=len, reverse=True) if not _is_size(value)]
@@ -54,9 +53,9 @@ class Redactor:
             position = start
             if name not in TUNING_VARIABLES and (name in self._names or _VARIABLE.search(name)):
                 value = _value_after(naming)
-                kept.append(value if _may_stay(name, value) else REDACTED)
+                kept.append(value if open_to_anyone(name, value) else REDACTED)
                 position += len(value)
-        return self._values.sub(REDACTED, _LOGIN_IN_ADDRESS.sub(REDACTED, "".join(kept) + text[position:]))
+        return self._values.sub(REDACTED, LOGIN_IN_URL.sub(REDACTED, "".join(kept) + text[position:]))
 
     def everywhere(self, value: Value) -> Value:
         """A copy with every string redacted, so that a field added later cannot be forgotten."""
@@ -73,7 +72,7 @@ class Redactor:
 
 
 def shown_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    return {name: value if _may_stay(name, value) else REDACTED for name, value in sorted(variables.items())}
+    return {name: value if open_to_anyone(name, value) else REDACTED for name, value in sorted(variables.items())}
 
 
 def _value_after(naming: re.Match[str]) -> str:
@@ -84,10 +83,6 @@ def _value_after(naming: re.Match[str]) -> str:
         extent = _IN_A_QUOTED_WORD if text[at - 1] == "'" else _IN_A_COMMAND
     value = extent.match(text, naming.end())
     return value[0] if value else ""
-
-
-def _may_stay(name: str, value: str) -> bool:
-    return name in TUNING_VARIABLES or bool(_SET_BY_THE_HUB.fullmatch(f"{name}={value}"))
 
 
 def _is_size(value: str) -> bool:
