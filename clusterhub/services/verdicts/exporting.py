@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -14,7 +14,7 @@ from clusterhub.services.downloads import Download
 from clusterhub.services.nccl_tests import TestRef, get_test
 from clusterhub.services.operations import Input, operation
 from clusterhub.services.verdicts.comparing import Compare, compare_tests
-from clusterhub.services.verdicts.trend import TrendPoint, TrendQuery, get_trend
+from clusterhub.services.verdicts.trend import Trend, TrendPoint, TrendQuery, get_trend
 
 _BEST = ("size_bytes", "busbw_gb_s", "algbw_gb_s", "time_us")
 _HALVES = ("out_of_place", "in_place")
@@ -61,8 +61,12 @@ def export_comparison(actor: Actor, request: ExportComparison) -> Download:
 def export_trend(actor: Actor, request: ExportTrend) -> Download:
     """Downloads a cluster's peaks over time."""
     trend = get_trend(actor, request)
-    rows = (list(point.model_dump(mode="json").values()) for point in trend.items)
-    return _file(f"{trend.cluster}-trend", request, trend, list(TrendPoint.model_fields), rows)
+    return _file(f"{trend.cluster}-trend", request, trend, list(TrendPoint.model_fields), _trend_rows(trend))
+
+
+def _trend_rows(trend: Trend) -> Iterator[Iterable[object]]:
+    for point in trend.model_dump(mode="json")["items"]:
+        yield point.values()
 
 
 def _size_row(size: SizeResult) -> list[object]:
@@ -71,7 +75,7 @@ def _size_row(size: SizeResult) -> list[object]:
     return [*(getattr(size, name) for name in _BEST), *readings]
 
 
-def _file(name: str, how: Format, whole: BaseModel, header: list[str], rows: Iterable[Sequence[object]]) -> Download:
+def _file(name: str, how: Format, whole: BaseModel, header: list[str], rows: Iterable[Iterable[object]]) -> Download:
     if how.format == "json":
         return Download(f"{name}.json", "application/json", whole.model_dump_json(indent=2))
     text = io.StringIO()

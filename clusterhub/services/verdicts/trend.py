@@ -1,7 +1,9 @@
 """A cluster's peak bandwidth over time."""
 
 from datetime import datetime
+from typing import Any
 
+from django.db.models.fields.json import KT
 from pydantic import BaseModel, Field
 
 from clusterhub.models import Role, RunKind, RunStatus
@@ -48,19 +50,30 @@ def get_trend(actor: Actor, request: TrendQuery) -> Trend:
         interrupted=False,
         status__in=[RunStatus.PASSED, RunStatus.FAILED],
         peak_busbw_gb_s__isnull=False,
-    ).only("cluster", "created_at", "peak_busbw_gb_s", "status", "rating", "options", "full")
-    runs, cursor = page_of(measured.filter(full=True) if request.full_only else measured, request)
+    )
+    # Plain rows, since an export has thousands and a model for each takes most of its time.
+    rows = (measured.filter(full=True) if request.full_only else measured).values_list(
+        "pk", "created_at", "peak_busbw_gb_s", "status", "rating", KT("options__collective"), "full", named=True
+    )
+    page: list[Any]
+    page, cursor = page_of(rows, request)  # type: ignore[arg-type]
     baseline_peak = cluster.runs.filter(pk=cluster.baseline_id or 0).values_list("peak_busbw_gb_s", flat=True).first()
     points = [
-        {name: getattr(run, name) for name in ("peak_busbw_gb_s", "status", "full")}
-        | {"test_id": run.pk, "at": run.created_at, "rating": run.rating or "inconclusive"}
-        | {"collective": run.options.get("collective", "all_reduce")}
-        for run in runs
+        TrendPoint(
+            test_id=pk,
+            at=at,
+            peak_busbw_gb_s=peak,
+            status=status,
+            rating=rating or "inconclusive",
+            collective=collective or "all_reduce",
+            full=full,
+        )
+        for pk, at, peak, status, rating, collective, full in page
     ]
     return Trend(
         cluster=cluster.name,
         baseline_id=cluster.baseline_id,
         baseline_busbw_gb_s=baseline_peak,
-        items=[TrendPoint.model_validate(point) for point in points],
+        items=points,
         next_cursor=cursor,
     )
