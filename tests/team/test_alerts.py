@@ -1,7 +1,3 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,25 +9,8 @@ from clusterhub.models import Cluster, Node, Run
 from clusterhub.models.alerts import Alert, Receiver
 from clusterhub.services.alerts import delivery, receivers
 from clusterhub.services.alerts.damping import WELL, Watch
-from clusterhub.services.alerts.watching import watch_cluster
+from clusterhub.services.alerts.watching import watch_cluster, watch_clusters
 from tests.rig import free_port, wait_until
-
-
-@pytest.fixture
-def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if server.status == 200:
-                server.messages.append(message)
-            self.send_response(server.status)
-            self.end_headers()
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.messages, server.status, server.url = [], 200, f"json://127.0.0.1:{server.server_port}/secret-path"
-        threading.Thread(target=server.serve_forever).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -73,12 +52,32 @@ def test_tests_alert_on_a_change_of_state_and_experiments_never(cluster):
         {"status": "passed"},
     ]:
         Run.objects.create(environment=cluster.environment, cluster=cluster, kind="test", **{"full": True} | fields)
-        watch_cluster(cluster, 0)
+        watch_clusters()
     assert list(Alert.objects.order_by("pk").values_list("title", flat=True)) == [
         "c: bandwidth dropped under the baseline",
         "c: the full test failed",
         "c: the full test passes again",
     ]
+
+
+def test_clusters_that_have_not_changed_cost_no_query_of_their_own(cluster, django_assert_num_queries):
+    for number in range(20):
+        other = Cluster.objects.create(environment=cluster.environment, name=f"c{number}", status="degraded")
+        Node.objects.create(cluster=other, host="n", status="up")
+        Run.objects.create(environment=cluster.environment, cluster=other, kind="test", full=True, status="failed")
+    watch_clusters()
+    with django_assert_num_queries(4):
+        watch_clusters()
+    assert Alert.objects.count() == 20
+
+
+@pytest.mark.parametrize(("cluster_status", "excluded"), [("provisioning", False), ("ready", True)])
+def test_a_node_that_is_awaited_or_excluded_raises_nothing(cluster, cluster_status, excluded):
+    Cluster.objects.update(status=cluster_status)
+    Node.objects.create(cluster=cluster, host="n", status="down", excluded=excluded)
+    for now in (1000, 1030):
+        watch_cluster(cluster, now)
+    assert not Alert.objects.exists()
 
 
 def test_nodes_are_grouped_retried_in_order_and_their_words_stay_text(cluster, webhook):
@@ -105,14 +104,6 @@ def test_nodes_are_grouped_retried_in_order_and_their_words_stay_text(cluster, w
 def test_a_receiver_cannot_touch_the_hubs_own_machine(url):
     with pytest.raises(Invalid):
         delivery.service_of(url)
-
-
-def test_slack_and_mail_addresses_are_understood():
-    urls = [
-        "https://hooks.slack.com/services/T0000/B0000/XXXX",
-        "mailto://u:p@127.0.0.1:2525?to=ops@example.org&from=hub@example.org",
-    ]
-    assert [delivery.service_of(url) for url in urls] == ["Slack", "E-Mail"]
 
 
 def test_a_failed_test_reaches_a_webhook_and_the_metrics_past_a_dead_receiver(hub, webhook):

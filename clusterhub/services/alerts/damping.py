@@ -1,5 +1,7 @@
 """Decides which changes of state to announce, so that a flapping node or a mass reboot makes no storm."""
 
+from collections.abc import Mapping
+
 from pydantic import BaseModel
 
 TEST = ""  # The subject that stands for the cluster's full test. Every other subject is a host.
@@ -22,9 +24,12 @@ class Watch(BaseModel):
     subjects: dict[str, Subject] = {}
     nodes_announced_at: float = 0
 
-    def observe(self, states: dict[str, str], now: float) -> None:
-        """A subject that is left out is unknown, and stays as it was."""
+    def observe(self, states: Mapping[str, str | None], now: float) -> None:
+        """An unknown state is None, and changes nothing. A subject that is left out has stopped mattering."""
+        self.subjects = {name: subject for name, subject in self.subjects.items() if name in states}
         for name, state in states.items():
+            if state is None or (state == WELL and name not in self.subjects):
+                continue
             subject = self.subjects.get(name) or Subject()
             if state != subject.state:
                 subject.state, subject.since = state, now

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from django.utils import timezone
 
-from clusterhub.errors import Invalid
+from clusterhub.errors import Invalid, Unreachable
 from clusterhub.models.alerts import Alert, Receiver
 from clusterhub.services.jobs import every
 from clusterhub.services.threads import for_each
@@ -36,13 +36,19 @@ def service_of(url: str) -> str:
     return str(plugin.service_name)
 
 
-def send(receiver: Receiver, title: str, body: str) -> bool:
+def send(receiver: Receiver, title: str, body: str) -> None:
+    """Raises Unreachable, with the reason, if the receiver does not take it."""
     import apprise
 
     sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="ClusterHub", image_url_mask="", image_url_logo=""))
     sender.add(receiver.url)
     inert_title, inert_body = (_MARKUP.sub(r"\g<0> ", text) for text in (title, body))
-    return bool(sender.notify(title=inert_title, body=inert_body, body_format=apprise.NotifyFormat.TEXT))
+    with sender.notify(title=inert_title, body=inert_body, body_format=apprise.NotifyFormat.TEXT) as result:
+        if not result:
+            # Only its warnings, since its debugging lines quote the URL.
+            reason = "; ".join(entry.message.rstrip(".") for entry in result.logs())[:300] or "it gave no reason"
+            hint = "Check the host, port and login in its URL, and that the hub's machine trusts its certificate."
+            raise Unreachable(f"{receiver.name} did not take the message: {reason}.", hint=hint)
 
 
 @every(seconds=2)
@@ -58,6 +64,10 @@ def deliver_to(receiver: Receiver) -> None:
         retry_at = now + RETRY_DELAYS[alert.attempts] if alert.attempts < len(RETRY_DELAYS) else None
         row = Alert.objects.filter(pk=alert.pk)
         claimed = row.filter(next_attempt_at__lte=now).update(attempts=alert.attempts + 1, next_attempt_at=retry_at)
-        if not claimed or not send(receiver, alert.title, alert.body):
+        if not claimed:
+            return
+        try:
+            send(receiver, alert.title, alert.body)
+        except Unreachable:  # Apprise has logged why.
             return
         row.update(next_attempt_at=None, delivered_at=timezone.now())

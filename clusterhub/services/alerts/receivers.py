@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from clusterhub.errors import NotFound, Unreachable
+from clusterhub.errors import NotFound
 from clusterhub.models import Role
 from clusterhub.models.alerts import Alert, Receiver
 from clusterhub.services import audit
@@ -75,8 +75,7 @@ def try_receiver(actor: Actor, request: ReceiverRef) -> Done:
     """Sends a test message now."""
     receiver = _find(actor, request.id)
     audit.record(actor, "receiver.test", receiver.name)
-    if not send(receiver, "ClusterHub test message", f"Alerts of workspace {actor.workspace.name} will arrive here."):
-        raise Unreachable(f"{receiver.name} did not take the message.", hint="Check its URL. The hub's log says more.")
+    send(receiver, "ClusterHub test message", f"Alerts of workspace {actor.workspace.name} will arrive here.")
     return Done(message=f"{receiver.name} took the test message.")
 
 

@@ -5,64 +5,81 @@ from collections import defaultdict
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.fields.json import KT
 from django.utils.http import urlencode
 
 from clusterhub.hosts import short_hosts
-from clusterhub.models import Cluster, ClusterStatus, NodeStatus, Run, RunStatus
+from clusterhub.models import Cluster, ClusterStatus, Node, NodeStatus, RunStatus
 from clusterhub.models.alerts import Alert, AlertState, Receiver
 from clusterhub.services.alerts.damping import TEST, WELL, Watch
 from clusterhub.services.jobs import every
+from clusterhub.services.monitoring import last_full_tests
 
 _TEST_NEWS = {
     "failed": "the full test failed",
     "under_baseline": "bandwidth dropped under the baseline",
     WELL: "the full test passes again",
 }
-_NODE_NEWS = {NodeStatus.DOWN.value: "down", NodeStatus.FAULTY.value: "faulty", WELL: "recovered"}
+_NODE_STATES: dict[str, str] = {
+    NodeStatus.UP: WELL,
+    NodeStatus.FAULTY: "faulty",
+    NodeStatus.DOWN: "down",
+    NodeStatus.UNTRUSTED: "down",
+}
+_NODE_NEWS = {"down": "down", "faulty": "faulty", WELL: "recovered"}
 
 
 @every(seconds=5)
 def watch_clusters() -> None:
+    """Looks at all in a few queries, and takes the write lock only for a cluster that has changed."""
     watched = Cluster.objects.in_service().filter(environment__workspace__in=Receiver.objects.values("workspace"))
-    for cluster in watched.select_related("environment__workspace"):
-        watch_cluster(cluster, time.time())
+    stored = dict(AlertState.objects.filter(cluster__in=watched).values_list("cluster", "watch"))
+    now = time.time()
+    for pk, states in _states_of(watched).items():
+        before = stored.get(pk, {})
+        watch = Watch.model_validate(before)
+        watch.observe(states, now)
+        watch.announce(now)
+        if watch != Watch.model_validate(before):
+            watch_cluster(Cluster.objects.select_related("environment__workspace").get(pk=pk), now)
 
 
 def watch_cluster(cluster: Cluster, now: float) -> None:
     with transaction.atomic():
         stored, _ = AlertState.objects.select_for_update().get_or_create(cluster=cluster)
         watch = Watch.model_validate(stored.watch)
-        nodes = dict(cluster.nodes.filter(excluded=False).values_list("host", "status"))
-        # An excluded or removed node has not recovered; it has stopped mattering.
-        watch.subjects = {name: subject for name, subject in watch.subjects.items() if name == TEST or name in nodes}
-        test = cluster.runs.decisive().order_by("-pk").first()
-        watch.observe(_node_states(cluster, nodes) | ({TEST: _test_state(test)} if test else {}), now)
+        watch.observe(_states_of(Cluster.objects.filter(pk=cluster.pk))[cluster.pk], now)
         if changes := watch.announce(now):
-            title, body = _compose(cluster, changes, test)
+            title, body = _compose(cluster, changes)
             receivers = cluster.environment.workspace.receivers.only("workspace")
             Alert.objects.bulk_create(Alert(receiver=receiver, title=title, body=body) for receiver in receivers)
-        if stored.watch != (latest := watch.model_dump()):
-            stored.watch = latest
-            stored.save()
+        stored.watch = watch.model_dump()
+        stored.save()
 
 
-def _test_state(test: Run) -> str:
-    if test.status == RunStatus.FAILED:
-        return "failed"
-    baseline = (test.result or {}).get("baseline") or {}
-    return "under_baseline" if baseline.get("outcome") == "flagged" else WELL
+def _states_of(clusters: QuerySet[Cluster]) -> dict[int, dict[str, str | None]]:
+    """The state of each cluster's subjects, by the cluster's id."""
+    states: dict[int, dict[str, str | None]] = defaultdict(
+        dict, {pk: {} for pk in clusters.values_list("pk", flat=True)}
+    )
+    nodes = Node.objects.filter(cluster__in=clusters, excluded=False).order_by()
+    for pk, cluster_status, host, status in nodes.values_list("cluster", "cluster__status", "host", "status"):
+        state = _NODE_STATES.get(status)
+        awaited = state == "down" and cluster_status == ClusterStatus.PROVISIONING
+        states[pk][host] = None if awaited else state
+    tests = last_full_tests(clusters).values_list("cluster", "status", KT("result__baseline__outcome"))
+    for pk, status, baseline in tests:
+        states[pk][TEST] = (
+            "failed" if status == RunStatus.FAILED else "under_baseline" if baseline == "flagged" else WELL
+        )
+    return states
 
 
-def _node_states(cluster: Cluster, nodes: dict[str, str]) -> dict[str, str]:
-    known: dict[str, str] = {NodeStatus.UP: WELL, NodeStatus.FAULTY: "faulty"}
-    if cluster.status != ClusterStatus.PROVISIONING:  # Until then a silent machine is only awaited.
-        known |= {NodeStatus.DOWN: "down", NodeStatus.UNTRUSTED: "down"}
-    return {host: known[status] for host, status in nodes.items() if status in known}
-
-
-def _compose(cluster: Cluster, changes: dict[str, str], test: Run | None) -> tuple[str, str]:
+def _compose(cluster: Cluster, changes: dict[str, str]) -> tuple[str, str]:
     news, lines = [], []
-    if test and TEST in changes:
+    if TEST in changes:
+        test = cluster.runs.decisive().latest("pk")
         news.append(_TEST_NEWS[changes.pop(TEST)])
         lines.append(f"Test {test.pk}: {test.summary}")
     hosts = defaultdict(list)
