@@ -61,6 +61,16 @@ def test_a_healthy_cluster_is_accepted_and_its_full_test_counts(hub, accepted):
     assert (last_test["id"], last_test["full"]) == (accepted["checks"][2]["run_id"], True)
 
 
+def test_an_acceptance_says_which_nodes_it_passed_over(hub, lab, accepted):
+    host = hub.get("/clusters/good")["nodes"][-1]["host"]
+    hub.post("/clusters/good/nodes/exclude", hosts=host)
+    try:
+        partial = hub.wait_for(f"/acceptances/{hub.post('/clusters/good/acceptances')['id']}")
+    finally:
+        hub.post("/clusters/good/nodes/exclude", hosts=host, excluded=False)
+    assert partial["verdict"] == "accepted" and f"Excluded, and so not checked: {host}." in partial["summary"]
+
+
 def test_one_acceptance_finds_every_kind_of_faulty_node_and_prices_them(hub, lab, rejected):
     assert (rejected["verdict"], statuses(rejected)) == ("rejected", ["fail", "ok", "fail", "fail", "fail"])
     found = {(fault["host"], fault["found_by"]) for fault in rejected["faults"]}

@@ -79,6 +79,9 @@ class _Acceptance:
             return "fail", f"Down, faulty or short of the order: {short_hosts(faulty)}.", details
         if reasons:
             return "unknown", f"Could not be tested: {short_hosts(list(reasons))}.", details
+        # Or "Accepted" would read as the check of a repair, while the repaired node was still excluded.
+        if excluded := [node.host for node in cluster.nodes.filter(excluded=True) if node not in readings]:
+            return "warn", f"Excluded, and so not checked: {short_hosts(excluded)}.", details
         if details:
             return "warn", "The inspection found no fault, but has remarks.", details
         return "ok", f"{_count(nodes)} answered, with no fault.", []

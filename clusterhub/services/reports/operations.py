@@ -56,7 +56,7 @@ def _next_step(findings: Findings) -> str:
         return "Clear what kept a step from running, then run the acceptance again."
     if findings.status == "passed" and not findings.faults:
         return "Keep the report as the record of what was delivered."
-    return "Send the report to the vendor. After the repair, run an acceptance to check it."
+    return "Send the report to the vendor. After the repair, include any excluded node again and run an acceptance."
 
 
 def as_html(report: Report) -> str:

@@ -5,7 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 from pydantic import Field
 
-from clusterhub.errors import Conflict
+from clusterhub.errors import Busy
 from clusterhub.hosts import fold_hosts
 from clusterhub.models import Run, RunKind, RunStatus
 from clusterhub.models.readings import GpuChange
@@ -102,7 +102,7 @@ def report_of(run: Run) -> Report:
 
 def require_ended(run: Run) -> None:
     if run.running:
-        raise Conflict(f"{run.kind.capitalize()} {run.pk} is still running.", hint="Ask for its report when it ends.")
+        raise Busy(f"{run.kind.capitalize()} {run.pk} is still running.", hint="Ask for its report when it ends.")
 
 
 def _search_of(run: Run) -> SearchReport | None:
