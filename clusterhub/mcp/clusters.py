@@ -1,6 +1,7 @@
 from pydantic import Field
 
 from clusterhub.hosts import MAX_HOSTS
+from clusterhub.mcp.replies import TEST_DETAIL
 from clusterhub.mcp.tool import Tool
 from clusterhub.services.access import workspaces
 from clusterhub.services.clusters import nodes, reading
@@ -9,7 +10,7 @@ from clusterhub.services.readings import overview
 
 class GetCluster(reading.GetCluster):
     node_limit: int = Field(
-        64, ge=0, le=MAX_HOSTS, description="Most nodes to list one by one, 0 to 4096. Default: 64."
+        16, ge=0, le=MAX_HOSTS, description="Most nodes to list one by one, 0 to 4096. Default: 16."
     )
 
 
@@ -29,10 +30,12 @@ tools = [
         reading.get_cluster,
         "Get a cluster",
         """Get one cluster with the reason for its status, its nodes and its last test. Needs an id or name from
-        list_clusters. Reads stored data and changes nothing. Free, instant and safe to retry. hosts_by_status covers
-        every node even where `nodes` is cut short. Next: compute_list_nodes for GPUs, or run_cluster_nccl_test.""",
+        list_clusters. Reads stored data and changes nothing. Free, instant and safe to retry. hosts_by_status has
+        every status even where `nodes` is cut short. Next: compute_list_nodes for GPUs or for all the nodes of one
+        status, or run_cluster_nccl_test.""",
         read_only=True,
         input=GetCluster,
+        detail={"last_test": TEST_DETAIL},
     ),
     Tool(
         "list_instances",

@@ -9,6 +9,7 @@ from clusterhub.errors import HubError
 from clusterhub.mcp.server import build_server
 from clusterhub.services.actors import actor_for_token
 from clusterhub.services.live import in_thread
+from clusterhub.services.operations import unexpected
 
 
 def _bearer(request: Request | None) -> str:
@@ -26,7 +27,9 @@ class McpEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await in_thread(actor_for_token, _bearer(Request(scope)))
-        except HubError as error:
-            await JSONResponse(error.as_dict(), error.http_status, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        except Exception as error:
+            problem = error if isinstance(error, HubError) else unexpected(error)
+            headers = {"WWW-Authenticate": "Bearer"} if problem.http_status == 401 else {}
+            await JSONResponse(problem.as_dict(), problem.http_status, headers)(scope, receive, send)
         else:
             await self.sessions.handle_request(scope, receive, send)

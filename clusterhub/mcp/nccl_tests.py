@@ -2,6 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from clusterhub.mcp.replies import TEST_DETAIL
 from clusterhub.mcp.tool import Tool
 from clusterhub.services import nccl_tests, runs
 
@@ -37,10 +38,12 @@ tools = [
         "Get an NCCL test",
         """Get a test's progress, bandwidth by message size, verdict, expected figure and causes of failure. Needs a
         test's id. Reads stored data and changes nothing. Free and safe to retry. Instant, or with wait_seconds it
-        reports progress until the test ends. Next: what next_step says, which is find_slow_nodes after a low
-        rating.""",
+        reports progress until the test ends. Pass detail=false for a short reply that still has the verdict and the
+        curve. Next: what next_step says, which is find_slow_nodes after a low rating.""",
         read_only=True,
         waits=True,
+        detail=TEST_DETAIL,
+        detail_by_default=True,
     ),
     Tool(
         "list_nccl_tests",

@@ -45,8 +45,8 @@ tools = [
         """Get the heart of the vendor report of any test, diagnosis or acceptance: the outcome, the first faulty parts
         with serials and UUIDs, their nodes' hourly cost, and the path of the whole printable file, which has secrets
         redacted. Needs the id of a run that has ended. Reads stored data and changes nothing. Free, instant and safe
-        to retry. Next: give the user report_path, less /api/v1 for a browser, and call run_acceptance after the
-        repair.""",
+        to retry. Next: give the user report_path, less /api/v1 for a browser, and after the repair take the nodes
+        back in with exclude_nodes and call run_acceptance.""",
         read_only=True,
     ),
 ]

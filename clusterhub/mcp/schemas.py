@@ -18,12 +18,13 @@ def input_schema(model: type[BaseModel]) -> Schema:
     fields = schema["properties"]
     properties = {name: fields[name] for name in required}
     properties |= {name: _without_null(field) for name, field in fields.items() if name not in required}
+    properties = {name: _without_bounds(field) for name, field in properties.items()}
     return {key: value for key, value in schema.items() if key != "description"} | {"properties": properties}
 
 
-def output_schema(model: type[BaseModel], described_levels: int) -> Schema:
-    """Every field keeps its type, and those of the outer levels their descriptions. OpenAPI describes them all."""
-    return _shortened(schema_of(model), described_levels)
+def output_schema(model: type[BaseModel], *, levels: int, described_levels: int) -> Schema:
+    """Names the fields of the outer `levels` of objects, and describes fewer. OpenAPI describes them all."""
+    return _shortened(schema_of(model), levels, described_levels)
 
 
 def _without_null(field: Schema) -> Schema:
@@ -32,19 +33,28 @@ def _without_null(field: Schema) -> Schema:
     return {"anyOf": options} | rest if len(options) > 1 else dict(*options) | rest
 
 
-def _shortened(schema: Schema, levels: int, *, described: bool = False) -> Schema:
-    short = {key: value for key, value in schema.items() if key != "default" and (described or key != "description")}
-    if "properties" in short:
+def _without_bounds(field: Schema) -> Schema:
+    """The bounds of an id or name only keep nonsense from the database."""
+    if [option.get("type") for option in field.get("anyOf", [])] != ["integer", "string"]:
+        return field
+    return field | {"anyOf": [{"type": "integer"}, {"type": "string"}]}
+
+
+def _shortened(schema: Schema, levels: int, described_levels: int, *, described: bool = False) -> Schema:
+    kept = ("type", "enum", "description") if described else ("type", "enum")
+    short = {key: schema[key] for key in kept if key in schema}
+    if levels and "properties" in schema:
         short["properties"] = {
-            name: _shortened(field, levels - 1, described=levels > 0) for name, field in short["properties"].items()
+            name: _shortened(field, levels - 1, described_levels - 1, described=described_levels > 0)
+            for name, field in schema["properties"].items()
         }
     for key in ("items", "additionalProperties"):
-        if isinstance(short.get(key), dict):
-            short[key] = _shortened(short[key], levels)
-    if "anyOf" in short:
-        short["anyOf"] = [_shortened(option, levels) for option in short["anyOf"]]
-        match short["anyOf"]:
-            case [{"type": str(kind)} as option, {"type": "null"}] if not {"enum", "const"} & option.keys():
-                del short["anyOf"]
-                return {**option, "type": [kind, "null"], **short}
-    return short
+        if isinstance(schema.get(key), dict):
+            short[key] = _shortened(schema[key], levels, described_levels)
+    match [_shortened(option, levels, described_levels) for option in schema.get("anyOf", [])]:
+        case []:
+            return short
+        case [{"type": str(kind)} as option, {"type": "null"}] if "enum" not in option:
+            return option | {"type": [kind, "null"]} | short
+        case options:
+            return {"anyOf": options} | short

@@ -1,6 +1,7 @@
 """The MCP server. The SDK's low-level one, because the other ignores unknown arguments and lists every tool to all."""
 
 import asyncio
+import difflib
 import json
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from clusterhub.mcp.tool import Tool
 from clusterhub.services.actors import actor_for_token
 from clusterhub.services.live import in_thread
 from clusterhub.services.operations import unexpected, validated
+from clusterhub.services.runs import get_run
 
 Context = ServerRequestContext[Any, Any]
 
@@ -47,7 +49,9 @@ def build_server(token_of: Callable[[Context], str]) -> Server[Any]:
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
             if params.name not in tools:
-                raise NotFound(f"There is no tool {params.name[:64]!r}.", hint="List the tools.")
+                near = " or ".join(difflib.get_close_matches(params.name[:64], tools))
+                hint = f"Did you mean {near}?" if near else "List the tools."
+                raise NotFound(f"There is no tool {params.name[:64]!r}.", hint=hint)
             result = await _call(context, tools[params.name], token_of(context), params.arguments or {})
         except Exception as error:
             problem = error if isinstance(error, HubError) else unexpected(error)
@@ -80,15 +84,23 @@ async def _call(context: Context, tool: Tool, token: str, arguments: dict[str, A
     optional = {name for name, field in tool.arguments.model_fields.items() if not field.is_required()}
     given = {name: value for name, value in arguments.items() if value is not None or name not in optional}
     request: Any = validated(tool.arguments, given)
-    deadline = time.monotonic() + (request.wait_seconds if tool.waits else 0)
-    reported = -1.0
-    while True:
-        result = await in_thread(_call_once, tool, token, request)
-        if time.monotonic() >= deadline or result["status"] != "running":
-            return result
-        if result["progress"] > reported:  # The protocol wants each report higher than the last.
-            reported = result["progress"]
-            await context.session.report_progress(reported, 1, result["phase"])
+    result = await in_thread(_call_once, tool, token, request)
+    if not (tool.waits and request.wait_seconds and result["status"] == "running"):
+        return result
+    await _wait(context, token, result["id"], request.wait_seconds)
+    return await in_thread(_call_once, tool, token, request)
+
+
+async def _wait(context: Context, token: str, run_id: int, seconds: int) -> None:
+    """Watches only the run's state, since the whole result of a large search is slow to build."""
+    deadline, reported = time.monotonic() + seconds, -1.0
+    while time.monotonic() < deadline:
+        run = await in_thread(lambda: get_run.call(actor_for_token(token), {"id": run_id}))
+        if run.status != "running":
+            return
+        if run.progress > reported:  # The protocol wants each report higher than the last.
+            reported = run.progress
+            await context.session.report_progress(reported, 1, run.phase)
         await asyncio.sleep(0.25)
 
 
@@ -102,7 +114,7 @@ def _call_once(tool: Tool, token: str, request: Any) -> dict[str, Any]:
     given = tool.operation.input.model_construct(
         request.model_fields_set & own.keys(), **{name: getattr(request, name) for name in own}
     )
-    return tool.reply(tool.operation(actor, given))
+    return tool.reply(tool.operation(actor, given), in_detail=getattr(request, "detail", False))
 
 
 def _as_text(result: dict[str, Any]) -> list[types.ContentBlock]:

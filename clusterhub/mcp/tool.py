@@ -8,16 +8,15 @@ from typing import Any
 from mcp import types
 from pydantic import BaseModel, Field, create_model
 
+from clusterhub.mcp.replies import with_short_host_lists
 from clusterhub.mcp.schemas import input_schema, output_schema
 from clusterhub.models import Role
 from clusterhub.services.operations import Input, Operation
 
 
 class Scope(Input):
-    workspace: str | None = Field(None, max_length=64, description="The workspace's name. Default: the token's.")
-    environment: str | None = Field(
-        None, max_length=64, description="The environment's name, such as default or demo. Default: the token's."
-    )
+    workspace: str | None = Field(None, description="Its name. Default: the token's.")
+    environment: str | None = Field(None, description="Its name, such as demo. Default: the token's.")
 
 
 class Wait(Input):
@@ -28,6 +27,14 @@ class Wait(Input):
         description="Wait up to this long for the run to end, 0 to 600 seconds. Many clients give up after 60, so "
         "pass 50 and call again while the status is running. Default: 0.",
     )
+
+
+def _detail(default: bool) -> tuple[type[bool], Any]:
+    meaning = (
+        "Whether a test comes with its commands, each size's out-of-place and in-place readings, and the sources of "
+        f"the expected figure. They are two thirds of it. Default: {str(default).lower()}."
+    )
+    return bool, Field(default, description=meaning)
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Tool:
     idempotent: bool = True
     # It contacts nodes or a cluster's API, rather than only the hub's own database.
     open_world: bool = False
-    # Adds `wait_seconds`. The result needs `status`, `phase` and `progress`.
+    # Adds `wait_seconds`. The result must be a run.
     waits: bool = False
     # A subclass of the operation's input, where an agent needs other defaults.
     input: type[BaseModel] | None = None
@@ -51,6 +58,9 @@ class Tool:
     items_as: str | None = None
     # The part of the result to show, where the whole would be needlessly large.
     shown_as: type[BaseModel] | None = None
+    # Adds `detail`, without which these fields are left out. In the form of pydantic's `exclude`.
+    detail: dict[str, Any] | None = None
+    detail_by_default: bool = False
 
     def open_to(self, role: Role) -> bool:
         return role.rank >= self.operation.role.rank and (self.read_only or role != Role.VIEWER)
@@ -58,22 +68,20 @@ class Tool:
     @functools.cached_property
     def arguments(self) -> type[BaseModel]:
         bases = (Scope, *([Wait] if self.waits else []), self.input or self.operation.input)
-        return create_model(self.name, __base__=bases)
+        added: dict[str, Any] = {"detail": _detail(self.detail_by_default)} if self.detail else {}
+        return create_model(self.name, __base__=bases, **added)
 
     @functools.cached_property
     def definition(self) -> types.Tool:
         # What an action returns is described by the tool that reads it. A page's items are one level down.
-        levels = (2 if self.items_as else 1) if self.read_only else 0
-        output = output_schema(self.shown_as or self.operation.output, levels)
-        if self.items_as:
-            required = [self.items_as if name == "items" else name for name in output["required"]]
-            output = output | {"properties": self._renamed(output["properties"]), "required": required}
+        described = (2 if self.items_as else 1) if self.read_only else 0
+        output = output_schema(self.shown_as or self.operation.output, levels=described + 1, described_levels=described)
         return types.Tool(
             name=self.name,
             title=self.title,
             description=" ".join(inspect.cleandoc(self.description).split()),
             input_schema=input_schema(self.arguments),
-            output_schema=output,
+            output_schema=output | {"properties": self._renamed(output["properties"])},
             annotations=types.ToolAnnotations(
                 read_only_hint=self.read_only,
                 destructive_hint=self.destructive,
@@ -82,9 +90,10 @@ class Tool:
             ),
         )
 
-    def reply(self, result: BaseModel) -> dict[str, Any]:
+    def reply(self, result: BaseModel, *, in_detail: bool) -> dict[str, Any]:
         shown = self.shown_as(**dict(result)) if self.shown_as else result
-        return self._renamed(shown.model_dump(mode="json"))
+        fields = shown.model_dump(mode="json", exclude=None if in_detail else self.detail)
+        return self._renamed(with_short_host_lists(fields))
 
     def _renamed(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {self.items_as if self.items_as and name == "items" else name: value for name, value in fields.items()}

@@ -24,7 +24,9 @@ def _section(tool: Tool) -> str:
     ]
     effect = "read-only" if tool.read_only else "destructive" if tool.destructive else "makes changes"
     table = "\n".join(["| Argument | Meaning |", "|---|---|", *rows])
-    return f"## `{tool.name}`\n\nRole: {tool.operation.role}; {effect}. {tool.definition.description}\n\n{table}"
+    return f"## `{tool.name}`\n\nRole: {tool.operation.role}; {effect}. {tool.definition.description}" + (
+        f"\n\n{table}" if rows else ""
+    )
 
 
 def _row(name: str, field: dict[str, Any], required: bool) -> str:

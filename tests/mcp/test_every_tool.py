@@ -19,7 +19,8 @@ class Agent:
         text = result.content[0].text
         assert not result.is_error, f"{tool}: {text}"
         assert json.loads(text) == result.structured_content
-        assert result.structured_content.keys() == TOOLS[tool].definition.output_schema["properties"].keys(), tool
+        left_out = {"command"} if arguments.get("detail") is False else set()
+        assert result.structured_content.keys() == TOOLS[tool].definition.output_schema["properties"].keys() - left_out
         assert len(text) < MOST_REPLY_BYTES, tool
         self.called.add(tool)
         return result.structured_content
@@ -68,7 +69,10 @@ async def act_on(call, search):
     assert (await call("get_vendor_report", id=search["id"]))["faulty_nodes"] == "gpu-13"
     test = await call.finish("get_nccl_test", await call("exclude_and_retest", id=search["id"]))
     assert test["status"] == "passed"
-    assert (await call("get_cluster", id="slow-node"))["last_test"]["id"] == test["id"]
+    brief = await call("get_nccl_test", id=test["id"], detail=False)
+    assert (await call("get_cluster", id="slow-node"))["last_test"] == brief
+    assert len(json.dumps(brief, separators=",:")) < 5000 and brief["result"]["sizes"][-1]["busbw_gb_s"] > 300
+    assert (await call("get_cluster", id="slow-node", detail=True))["last_test"] == test
     assert (await call("list_nccl_tests", cluster="slow-node"))["tests"][0]["id"] == test["id"]
     await call("set_nccl_baseline", id="slow-node", test_id=test["id"])
     assert (await call("get_nccl_trend", id="slow-node"))["baseline_id"] == test["id"]
@@ -99,6 +103,7 @@ def test_every_tool_works_on_the_demo(tmp_path):
         await cancel_each_kind(call)
         await schedule(call)
         test = await act_on(call, search)
+        assert await call("get_nccl_test", id=test) == hub.get(f"/tests/{test}")
         await compare_with_a_log(call, test, hub.api.get(f"/runs/{test}/log").text)
         return call.called
 

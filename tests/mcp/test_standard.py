@@ -82,4 +82,4 @@ def test_the_reference_page_is_current():
 
 def test_the_list_of_tools_stays_small():
     listed = [tool.definition.model_dump_json(exclude_none=True, by_alias=True) for tool in TOOLS.values()]
-    assert len("".join(listed)) < 180_000
+    assert len("".join(listed)) < 125_000
