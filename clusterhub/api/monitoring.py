@@ -2,7 +2,6 @@ from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from django.urls import path
 
 from clusterhub.api.routing import Bearer, Route, error_response
-from clusterhub.errors import HubError
 from clusterhub.services import monitoring
 
 
@@ -15,7 +14,7 @@ def health(request: HttpRequest) -> JsonResponse:
 def metrics(request: HttpRequest) -> HttpResponseBase:
     try:
         return monitoring.get_metrics.call(Bearer()(request), {}).response()
-    except HubError as error:
+    except Exception as error:
         return error_response(request, error)
 
 

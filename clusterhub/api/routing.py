@@ -25,7 +25,7 @@ from clusterhub.services.arguments import from_form, schema_of
 from clusterhub.services.downloads import Download
 from clusterhub.services.operations import Operation, unexpected
 
-_ERROR_STATUSES = frozenset({401, 403, 404, 409, 413, 422, 424, 429})
+_ERROR_STATUSES = frozenset({401, 403, 404, 409, 413, 422, 424, 429, 503})
 _WHERE_LISTED = "The routes are listed at /api/v1/docs. None ends in a slash."
 
 
@@ -86,14 +86,16 @@ class WrongMethod(HubError):
 
 
 class Api(NinjaAPI):
-    """django-ninja refuses a method in plain text, and every error here is JSON."""
+    """django-ninja refuses a method in plain text and its root with a page, and every error here is JSON."""
 
     @property
     def urls(self) -> Any:
         patterns, *names = super().urls
         for pattern in patterns:
             if isinstance(pattern, URLPattern):
-                pattern.callback = _explaining_methods(pattern.callback)
+                pattern.callback = (
+                    no_such_route if pattern.name == "api-root" else _explaining_methods(pattern.callback)
+                )
         return patterns, *names
 
 

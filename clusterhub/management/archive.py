@@ -29,6 +29,8 @@ def write_backup(home: Path, file: Path) -> None:
         raise NotFound(f"{home} holds no hub.", hint="Set CLUSTERHUB_HOME to its data folder.")
     if file.exists():
         raise Conflict(f"{file} exists, and a backup overwrites nothing.", hint="Choose another name.")
+    if not os.access(file.parent, os.W_OK):
+        raise Invalid(f"{file.parent.absolute()} is not a folder that this account can write to.")
     files = [path for path in home.rglob("*") if _belongs(path.relative_to(home))]
     # Written aside and moved when whole, so that a full disk leaves nothing that looks like a backup.
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import sys
 
+from clusterhub import __version__
 from clusterhub.errors import HubError
 
 USAGE = """usage: clusterhub COMMAND [--help]
@@ -24,6 +25,9 @@ def main() -> int:
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in ("-h", "--help", "help"):
         print(USAGE)
+        return 0
+    if command in ("--version", "version"):  # Django would answer with its own.
+        print(f"clusterhub {__version__}")
         return 0
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "clusterhub.config.settings")
     offline = f"clusterhub.management.offline.{command.replace('-', '_')}"

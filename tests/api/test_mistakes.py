@@ -41,3 +41,13 @@ def test_a_node_in_another_environment_is_pointed_to(send):
     send("POST", "/environments", '{"name": "staging"}')
     problem = send("GET", "/nodes/127.0.0.1:1/inspection?environment=staging").json()
     assert problem["hint"] == "Pass environment=default."
+
+
+@pytest.mark.parametrize("path", ["/", "/cluster", "/clusters/"])
+def test_a_wrong_address_points_to_the_list_of_routes(send, path):
+    assert "/api/v1/docs" in send("GET", path).json()["hint"]
+
+
+def test_a_report_that_is_asked_for_too_early_can_be_asked_for_again(send, admin):
+    run = admin.environment.runs.create(kind="test")
+    assert send("GET", f"/runs/{run.pk}/report").json()["retryable"]

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from clusterhub import __version__
 from clusterhub.lab import Lab
 from clusterhub.lab.scenarios import HEALTHY
 from clusterhub.models import Run
@@ -26,6 +27,7 @@ def test_a_backup_of_a_running_hub_gives_everything_back(tmp_path):
             old.command("backup", file, check=True)
             assert file.stat().st_mode & 0o077 == 0
             assert "overwrites nothing" in old.command("backup", file).stderr
+            assert f"{tmp_path}/no is not a folder" in old.command("backup", tmp_path / "no/backup.zip").stderr
             assert "not empty" in old.command("restore", file).stderr
 
         new = Hub(tmp_path / "new")
@@ -68,3 +70,7 @@ def test_old_logs_go_and_results_stay(admin):
         run.events.create(seq=1, kind="log", data="text")
     remove_old_data()
     assert [(run.events.count(), run.result["kept"]) for run in Run.objects.order_by("pk")] == [(0, True), (1, True)]
+
+
+def test_the_version_is_the_hubs_own(tmp_path):
+    assert Hub(tmp_path).command("--version").stdout == f"clusterhub {__version__}\n"

@@ -69,7 +69,8 @@ def test_a_run_and_its_watcher_on_another_server_outlast_a_restart(tmp_path, lab
                 servers[restarted].stop()
                 if restarted == "DATABASE_URL":
                     assert hub.api.get("/clusters").json()["retryable"]
-                    assert hub.api.get(f"{hub.url}/health").status_code == 503
+                    for method, path in [("GET", "/health"), ("GET", "/metrics"), ("POST", "/mcp")]:
+                        assert hub.api.request(method, hub.url + path).status_code == 503, path
                 wait_until(lambda: not lab.processes())  # The sweep ends while the server is away.
                 servers[restarted].start()
                 assert is_whole(events_of(socket))

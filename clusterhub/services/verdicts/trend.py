@@ -56,7 +56,7 @@ def get_trend(actor: Actor, request: TrendQuery) -> Trend:
         "pk", "created_at", "peak_busbw_gb_s", "status", "rating", KT("options__collective"), "full", named=True
     )
     page: list[Any]
-    page, cursor = page_of(rows, request)  # type: ignore[arg-type]
+    page, cursor = page_of(rows, request)
     baseline_peak = cluster.runs.filter(pk=cluster.baseline_id or 0).values_list("peak_busbw_gb_s", flat=True).first()
     points = [
         TrendPoint(
