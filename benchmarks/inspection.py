@@ -1,7 +1,8 @@
 """Inspecting eight-GPU nodes through REST, beside clush and Ansible: python -m benchmarks.inspection [--hosts N]
 
 Each host is a real OpenSSH server on loopback, whose nvidia-smi, /proc and /sys are those of a simulated node. The hub
-is a real `serve` that parses and stores every reading; clush only collects the same probe's output.
+is a real `serve` that parses and stores every reading; clush only collects the same probe's output. A real node's report
+is many times longer than a simulated one, so give one with --report.
 """
 
 import argparse
@@ -21,10 +22,12 @@ from clusterhub.remote.ssh.parallel import WIDTH
 from tests.hub import Hub
 
 
-def give_gpus(fleet):
+def give_gpus(fleet, report):
     site = Site(fleet.folder / "lab")
     for number, server in enumerate(fleet.servers):
         site.write(Machine(f"gpu-{number}"))
+        if report:
+            shutil.copy(report, site.root(f"gpu-{number}") / "lab/gpus.xml")
         server.add_profile(f"export SYSROOT={site.root(f'gpu-{number}')}", ".bashrc")
         (server.home / "bin/nvidia-smi").symlink_to(site.folder / "bin/nvidia-smi")
 
@@ -54,17 +57,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=128)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--report", help="a file with the output of nvidia-smi -q -x on an eight-GPU node")
     options = parser.parse_args()
 
     with fleet_of(options.hosts) as fleet, Hub(fleet.folder / "hub") as hub:
-        give_gpus(fleet)
+        give_gpus(fleet, options.report)
         (fleet.folder / "probe.sh").write_bytes(probe.script())
         ssh = {"user": fleet.servers[0].user, "port": fleet.servers[0].port, "private_key": fleet.private_key}
         cluster = hub.add_cluster(name="bench", hosts=fleet.hosts, ssh=ssh, trust_host_keys=True)
         assert cluster["gpus_per_node"] == 8, cluster
 
         def refresh():
-            return sum(node["status"] == "up" for node in hub.post("/clusters/bench/refresh")["nodes"])
+            return sum(node["status"] in ("up", "faulty") for node in hub.post("/clusters/bench/refresh")["nodes"])
 
         def collect():
             return fleet.clush(fleet.fresh, f"sh {fleet.folder}/probe.sh").count("</nvidia_smi_log>")

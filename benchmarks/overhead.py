@@ -1,7 +1,7 @@
 """What the hub adds to a test of about ten seconds: python -m benchmarks.overhead [--rounds N]
 
 The hub's time runs from the REST request to the verdict, so it includes the live check, the choice of engine, the guard
-and the database. The other side is the same launches by plain ssh. Needs root, PyTorch and Open MPI.
+and the database. The other side is the same check and launches by plain ssh. Needs root, PyTorch and Open MPI.
 """
 
 import argparse
@@ -18,12 +18,13 @@ from clusterhub.lab.site import Site
 from clusterhub.nccl.commands import shown
 from clusterhub.nccl.engines import pytorch
 from clusterhub.nccl.options import TestOptions
+from clusterhub.probes import probe
 from tests.execution.support import build_stand_in, rig_testbed
 from tests.hub import Hub
 from tests.rig import Rig, needs, torch_python
 
 MEGABITS = 200  # Throttled, so that the network sets the time and not the processors.
-SIZES = {"pytorch": {"min_bytes": "256K", "max_bytes": "2M"}, "nccl-tests": {"min_bytes": "1M", "max_bytes": "4M"}}
+SIZES = {"pytorch": {"min_bytes": "384K", "max_bytes": "3M"}, "nccl-tests": {"min_bytes": "768K", "max_bytes": "3M"}}
 
 
 def ssh(rig, host, command):
@@ -33,6 +34,13 @@ def ssh(rig, host, command):
     argv = [needs("ssh"), *options, "-o", "KexAlgorithms=curve25519-sha256", "root@127.0.0.1", command]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     return subprocess.Popen(argv, text=True, bufsize=1, **pipes)
+
+
+def plain_check(rig):
+    sessions = [ssh(rig, host, probe.COMMAND) for host in rig.hosts]
+    for session in sessions:
+        print(probe.script().decode(), file=session.stdin)
+    return all(finished(session) for session in sessions)
 
 
 def plain_pytorch(rig, programs):
@@ -79,7 +87,8 @@ def compare(hub, folder, engine, rounds):
             plain = partial(plain_pytorch, rig, pytorch.sweep_programs(site, TestOptions(**options), 600))
         else:
             plain = partial(plain_mpirun, rig, by_hub(hub, cluster, options)["command"].split("\n\n"))
-        seconds = median_seconds({"hub": partial(by_hub, hub, cluster, options), "ssh": plain}, bool, rounds)
+        sides = {"hub": partial(by_hub, hub, cluster, options), "ssh": lambda: plain_check(rig) and plain()}
+        seconds = median_seconds(sides, bool, rounds)
         hub.api.delete(f"/clusters/{cluster}")
     added = seconds["hub"] / seconds["ssh"] - 1
     print(f"{engine:10}  ssh {seconds['ssh']:.2f} s  hub {seconds['hub']:.2f} s  {added:+.1%}")
