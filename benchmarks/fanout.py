@@ -13,6 +13,8 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import psutil
+
 from clusterhub.remote import ssh
 from clusterhub.remote.ssh.parallel import WIDTH
 from tests.rig import Sshd, free_port, needs
@@ -95,6 +97,20 @@ def report(work, seconds, target):
     print(f"{work}: {figures}; {best_peer / seconds['ClusterHub']:.1f}x faster (target {target}x)", flush=True)
 
 
+def report_processor_time(work, rounds=10):
+    """The servers share the machine, so their part is a floor under any client's time."""
+
+    def busy():
+        times = psutil.cpu_times()
+        return times.user + times.nice + times.system + times.softirq
+
+    machine, own = busy(), time.process_time()
+    for _ in range(rounds):
+        work()
+    machine, own = (busy() - machine) / rounds, (time.process_time() - own) / rounds
+    print(f"  Processor time: ClusterHub {own:.2f} s, the servers {machine - own:.2f} s, on {psutil.cpu_count()} cores")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=128)
@@ -112,6 +128,7 @@ def main():
         report(f"{options.hosts} hosts, new connections", seconds, 1.3)
         peers = {"clush with ControlMaster": lambda: fleet.clush(fleet.kept_open, command)}
         report(f"{options.hosts} hosts, connections open", median_seconds(hub | peers, all_up, options.rounds), 4)
+        report_processor_time(hub["ClusterHub"])
 
 
 if __name__ == "__main__":
