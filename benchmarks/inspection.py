@@ -1,8 +1,8 @@
 """Inspecting eight-GPU nodes through REST, beside clush and Ansible: python -m benchmarks.inspection [--hosts N]
 
 Each host is a real OpenSSH server on loopback, whose nvidia-smi, /proc and /sys are those of a simulated node. The hub
-is a real `serve` that parses and stores every reading; clush only collects the same probe's output. A real node's report
-is many times longer than a simulated one, so give one with --report.
+is a real `serve` that parses and stores every reading; clush only collects the same probe's output. A real node's
+report is many times longer than a simulated one, so give one with --report.
 """
 
 import argparse
