@@ -40,7 +40,7 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
-// By itself, htmx would start only once Plotly has loaded.
+// Buttons ignore clicks until htmx has taken them over.
 htmx.process(document.body);
 document.documentElement.classList.add("ready");
 

@@ -1,13 +1,18 @@
 // Plotly in the page's theme. An element with `data-figure="ID"` draws the figure in the JSON script of that id.
 
-/** Plotly reads a little HTML in labels, so text from nodes and users goes through this. */
-export const plainText = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
 const drawn = new Map();
+let plotly;
 
-export function draw(element, figure) {
-  if (!window.Plotly) return; // It is still loading, and DOMContentLoaded asks again.
+/** It is several megabytes, so only a page that has a chart to draw loads it. */
+function loadPlotly() {
+  const src = new URL("plotly.min.js", import.meta.url);
+  return (plotly ??= new Promise((onload) => document.head.append(Object.assign(document.createElement("script"), { src, onload }))));
+}
+
+export async function draw(element, figure) {
   drawn.set(element, figure);
+  await loadPlotly();
+  if (drawn.get(element) !== figure) return; // Replaced or removed meanwhile.
   const dark = document.documentElement.dataset.bsTheme === "dark";
   const axis = { gridcolor: dark ? "#2e3c51" : "#e5e7eb", zeroline: false, automargin: true };
   const layout = {
@@ -30,7 +35,7 @@ function drawFigures() {
     if (!drawn.has(element)) draw(element, JSON.parse(document.getElementById(element.dataset.figure).textContent));
   }
   for (const element of drawn.keys()) {
-    if (!element.isConnected && drawn.delete(element)) Plotly.purge(element);
+    if (!element.isConnected && drawn.delete(element)) window.Plotly?.purge(element);
   }
 }
 

@@ -7,17 +7,19 @@ from django.shortcuts import render
 from django.urls import path, reverse
 
 from clusterhub.hosts import natural_order
-from clusterhub.models import Cluster, ClusterStatus, Role
+from clusterhub.models import Cluster, ClusterStatus, Role, Run, RunStatus
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.services.actors import Actor
 from clusterhub.services.arguments import from_form
-from clusterhub.services.clusters import host_keys, lifecycle, nodes, reading
+from clusterhub.services.clusters import host_keys, lifecycle, nodes, reading, suspects
 from clusterhub.services.clusters.fleet import last_tests, totals
 from clusterhub.services.clusters.settings import stored_settings
+from clusterhub.services.clusters.variables import variables_text
 from clusterhub.services.lookup import find_cluster
 from clusterhub.services.operations import validated
 from clusterhub.services.paging import Paged
 from clusterhub.services.runs import list_runs
+from clusterhub.services.schedules import describe_schedule
 from clusterhub.web.pages import action, go, page
 from clusterhub.web.panels import panel
 
@@ -41,12 +43,12 @@ def fleet(request: HttpRequest, actor: Actor) -> HttpResponse:
 def cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
     row = find_cluster(actor, id)
     keys = host_keys.list_host_keys.call(actor, {"id": row.pk}).items
-    detail = reading.describe_cluster(row)
+    detail = reading.describe_cluster(row, node_limit=0)
     context = {
         "row": row,
         "cluster": detail,
         "offered": sorted((key for key in keys if key.offered), key=lambda key: natural_order(key.host)),
-        "every_host": ",".join(detail.hosts_by_status.values()),
+        "search": suspects.last_search(row),
         "unreached": detail.hosts_by_status.keys() & {"down", "pending", "untrusted"},
     }
     return render(request, "clusters/cluster.html", context)
@@ -55,6 +57,19 @@ def cluster(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 @panel("cluster", 90, "clusters/history.html")
 def history(actor: Actor, row: Cluster) -> dict[str, Any]:
     return {"row": row, "runs": list_runs.call(actor, {"cluster": row.pk, "limit": 10})}
+
+
+@panel("test", 20, "clusters/after_passed_test.html")
+def after_passed_test(actor: Actor, run: Run) -> dict[str, Any]:
+    row = run.cluster
+    if not (row and not row.retired and run.full and run.status == RunStatus.PASSED):
+        return {}
+    return {
+        "row": row,
+        "excluded": suspects.excluded_hosts(row) - set(run.hosts),
+        "search": suspects.last_search(row),
+        "unscheduled": actor.is_admin and not describe_schedule(row).cron,
+    }
 
 
 @page(Role.ADMIN)
@@ -68,7 +83,7 @@ def cluster_settings(request: HttpRequest, actor: Actor, id: str) -> HttpRespons
     row = find_cluster(actor, id)
     context = dict(stored_settings(row)) | {
         "row": row,
-        "env": "\n".join(f"{name}={value}" for name, value in row.env.items()),
+        "env": variables_text(row.env),
         "scheduler_fields": _scheduler_fields(row.scheduler_settings),
     }
     return render(request, "clusters/settings.html", context)
@@ -93,6 +108,13 @@ def _scheduler_fields(values: dict[str, Any]) -> list[dict[str, Any]]:
     ]
 
 
+def _say_excluded(cluster: reading.ClusterDetail) -> str:
+    hosts = cluster.hosts_by_status.get("excluded")
+    return (
+        f"Excluded from {cluster.name} now: {hosts[:300]}." if hosts else f"No node of {cluster.name} is excluded now."
+    )
+
+
 urlpatterns = [
     path("", fleet, name="fleet"),
     path("add", new_cluster, name="new-cluster"),
@@ -106,6 +128,6 @@ urlpatterns = [
     path("clusters/<id>/host-keys", action(host_keys.accept_host_keys), name="accept-host-keys"),
     path("clusters/<id>/nodes/add", action(nodes.add_nodes, cluster_url), name="add-nodes"),
     path("clusters/<id>/nodes/remove", action(nodes.remove_nodes, cluster_url), name="remove-nodes"),
-    path("clusters/<id>/nodes/exclude", action(nodes.exclude_nodes), name="exclude-nodes"),
+    path("clusters/<id>/nodes/exclude", action(nodes.exclude_nodes, notice=_say_excluded), name="exclude-nodes"),
     path("nodes/<id>/change", action(nodes.change_node, keep_blank=True), name="change-node"),
 ]

@@ -8,6 +8,7 @@ from django.urls import path, reverse
 
 from clusterhub.models import Cluster, Role, Run, RunKind
 from clusterhub.services.actors import Actor
+from clusterhub.services.clusters.suspects import excluded_hosts
 from clusterhub.services.diagnosis import operations
 from clusterhub.services.diagnosis.record import Record
 from clusterhub.services.lookup import find_live_cluster, find_run
@@ -29,9 +30,12 @@ def diagnosis(request: HttpRequest, actor: Actor, id: int) -> HttpResponse:
     headings, rows = readings.table()
     wanted = request.GET.get("node", "").strip()
     matching = [row for row in rows if wanted.lower() in row.host.lower()]
+    excluded = excluded_hosts(run.cluster).intersection(record.to_exclude)
+    can_retest = actor.can_operate and record.report.good_nodes and run.cluster and not run.cluster.retired
     context = {
         "run": run,
-        "record": record,
+        "excluded": excluded,
+        "to_exclude": set(record.to_exclude) - excluded if can_retest and not run.running else None,
         "report": record.report,
         "findings": sorted(record.report.findings, key=lambda finding: finding.kind != "fabric"),
         "open_findings": _OPEN_FINDINGS,

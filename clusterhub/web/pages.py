@@ -50,7 +50,7 @@ def action(
     then: Callable[[Any], str] | None = None,
     *,
     show: str | None = None,
-    notice: str | None = None,
+    notice: Callable[[Any], str] | None = None,
     keep_blank: bool = False,
 ) -> View:
     """A form's target. It goes on to `then(result)`, or renders the template `show`, or returns to the form's page."""
@@ -60,7 +60,7 @@ def action(
         result = operation.call(actor, from_form(operation.input, request.POST, keep_blank=keep_blank) | url_arguments)
         if show:
             return render(request, show, {"result": result})
-        if said := result.message if isinstance(result, Done) else notice:
+        if said := result.message if isinstance(result, Done) else notice and notice(result):
             messages.success(request, said)
         return go(request, then(result) if then else local_url(request, request.headers.get("Referer")))
 
@@ -79,6 +79,16 @@ def ask(request: HttpRequest, actor: Actor, operation: Operation[Any, Any], **fi
     """Calls the operation with the filters that the page's URL holds for it."""
     given = from_form(operation.input, request.GET)
     return operation.call(actor, {name: given[name] for name in given.keys() & operation.input.model_fields} | fixed)
+
+
+def answer_or_problem(
+    request: HttpRequest, actor: Actor, operation: Operation[Any, Any], **fixed: Any
+) -> dict[str, Any]:
+    """The context of a page that shows a failure inside itself, and so keeps its filters and its ways onward."""
+    try:
+        return {"answer": ask(request, actor, operation, **fixed)}
+    except HubError as error:
+        return {"problem": error}
 
 
 def go(request: HttpRequest, url: str) -> HttpResponse:

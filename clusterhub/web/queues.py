@@ -6,7 +6,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
-from clusterhub.errors import HubError
 from clusterhub.models import Cluster, Role, RunKind
 from clusterhub.services.actors import Actor
 from clusterhub.services.arguments import from_form
@@ -14,7 +13,7 @@ from clusterhub.services.lookup import find_run
 from clusterhub.services.operations import Operation, validated
 from clusterhub.services.queues import bundles, explanations
 from clusterhub.services.queues.readings import find_kubernetes, kubernetes_clusters
-from clusterhub.web.pages import ask, download, go, page
+from clusterhub.web.pages import answer_or_problem, download, go, page
 from clusterhub.web.panels import panel
 
 WORKLOADS_A_PAGE = 50
@@ -30,16 +29,10 @@ def choose(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _question(operation: Operation[Any, Any], template: str, **fixed: Any) -> Any:
-    """A failure is shown inside the page, which keeps its ways onward."""
-
     @page()
     def view(request: HttpRequest, actor: Actor, id: str, **names: str) -> HttpResponse:
         row = find_kubernetes(actor, id)
-        context: dict[str, Any] = {"row": row, **names}
-        try:
-            context["answer"] = ask(request, actor, operation, cluster=row.pk, **fixed, **names)
-        except HubError as error:
-            context["problem"] = error
+        context = {"row": row, **names} | answer_or_problem(request, actor, operation, cluster=row.pk, **fixed, **names)
         if "refresh" in request.GET and "answer" in context:  # Or every link that follows would read again.
             query = request.GET.copy()
             del query["refresh"]

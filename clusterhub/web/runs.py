@@ -12,16 +12,16 @@ from clusterhub.nccl.options import Collective
 from clusterhub.services import nccl_tests, runs
 from clusterhub.services.actors import Actor
 from clusterhub.services.arguments import from_form
-from clusterhub.services.clusters.settings import parse_variables
+from clusterhub.services.clusters.variables import parse_variables
 from clusterhub.services.lookup import find_live_cluster, find_run
-from clusterhub.web.pages import action, ask, download, go, page
+from clusterhub.web.pages import action, answer_or_problem, download, go, page
 from clusterhub.web.panels import panel
 
 
 @page()
 def run_list(request: HttpRequest, actor: Actor) -> HttpResponse:
-    context = {"runs": ask(request, actor, runs.list_runs), "kinds": RunKind.values, "statuses": RunStatus.values}
-    return render(request, "runs/list.html", context)
+    choices = {"kinds": RunKind.values, "statuses": RunStatus.values}
+    return render(request, "runs/list.html", choices | answer_or_problem(request, actor, runs.list_runs))
 
 
 @page()

@@ -14,7 +14,11 @@ def schedule(actor: Actor, row: Cluster) -> dict[str, Any] | None:
     return None if row.retired else {"row": row, "schedule": schedules.describe_schedule(row)}
 
 
+def _say_set(schedule: schedules.ScheduleDetail) -> str:
+    return f"The schedule is set: {schedule.meaning} ({schedule.time_zone})."
+
+
 urlpatterns = [
-    path("clusters/<id>/schedule", action(schedules.set_schedule, notice="The schedule is set."), name="set-schedule"),
+    path("clusters/<id>/schedule", action(schedules.set_schedule, notice=_say_set), name="set-schedule"),
     path("clusters/<id>/schedule/remove", action(schedules.remove_schedule), name="remove-schedule"),
 ]

@@ -79,6 +79,11 @@ def duration(seconds: float | None) -> str:
     return "\N{EN DASH}" if seconds is None else humanize.precisedelta(round(seconds), format="%d")
 
 
+@register.filter
+def is_filtered(request: HttpRequest) -> bool:
+    return any(value for name, value in request.GET.items() if name not in ("workspace", "environment"))
+
+
 @register.simple_tag(takes_context=True)
 def panels(context: template.Context, slot: Slot, subject: Any) -> SafeString:
     return render_panels(context["request"], slot, subject)
@@ -103,7 +108,7 @@ def own_workspaces(request: HttpRequest) -> list[Workspace]:
 
 @register.inclusion_tag("parts/field.html")
 def field(name: str, label: str, value: Any = None, **options: Any) -> dict[str, Any]:
-    """Options: type (also textarea, checkbox, select), choices, help, placeholder, required, autocomplete, width."""
+    """Options: type, rows, choices, suggestions, help, placeholder, required, autocomplete and width."""
     if isinstance(options.get("choices"), str):
         options["choices"] = options["choices"].split()
     return {"name": name, "label": label, "value": "" if value is None else value, "type": "text"} | options

@@ -6,7 +6,7 @@ from clusterhub.nccl.options import DEFAULT_MAX_BYTES, SMALLEST_BYTES
 from clusterhub.nccl.result import TestResult
 from clusterhub.nccl.wording import size_text
 from clusterhub.services.verdicts.comparing import Comparison
-from clusterhub.services.verdicts.trend import Trend
+from clusterhub.services.verdicts.trend import Trend, TrendPoint
 
 _BLUE, _RED, _GREY = "#2b8ae6", "#d63939", "#868e96"
 _BUSBW_AXIS = {"title": {"text": "Bus bandwidth (GB/s)"}, "rangemode": "tozero"}
@@ -54,27 +54,24 @@ def overlay(comparison: Comparison) -> dict[str, Any]:
 
 
 def trend(history: Trend) -> dict[str, Any]:
-    lines: list[dict[str, Any]] = []
-    for full, name in ((True, "Full tests"), (False, "Other tests")):
-        points = [point for point in reversed(history.items) if point.full == full]
-        failed = [point.status == "failed" for point in points]
-        colour, shape = (_BLUE, "circle") if full else (_GREY, "circle-open")
-        marker = {
-            "color": [_RED if bad else colour for bad in failed],
-            "symbol": ["x" if bad else shape for bad in failed],
+    def trace(name: str, points: list[TrendPoint], mode: str, colour: str, symbol: str) -> dict[str, Any]:
+        return {
+            "name": name,
+            "mode": mode,
+            "line": {"color": colour},
+            "marker": {"color": colour, "symbol": symbol, "size": 12 if symbol == "x" else 8},
+            "x": [point.at for point in points],
+            "y": [point.peak_busbw_gb_s for point in points],
+            "text": [f"Test {point.test_id}, {point.collective}, {point.status}" for point in points],
+            "hovertemplate": "%{text}<br>%{y} GB/s, %{x}<extra></extra>",
         }
-        lines.append(
-            {
-                "name": name,
-                "mode": "lines+markers" if full else "markers",
-                "line": {"color": colour},
-                "marker": marker | {"size": 9},
-                "x": [point.at for point in points],
-                "y": [point.peak_busbw_gb_s for point in points],
-                "text": [f"Test {point.test_id}, {point.collective}, {point.status}" for point in points],
-                "hovertemplate": "%{text}<br>%{y} GB/s, %{x}<extra></extra>",
-            }
-        )
+
+    points = history.items[::-1]
+    lines = [
+        trace("Full tests", [point for point in points if point.full], "lines+markers", _BLUE, "circle"),
+        trace("Experiments", [point for point in points if not point.full], "markers", _GREY, "circle-open"),
+        trace("Failed", [point for point in points if point.status == "failed"], "markers", _RED, "x"),
+    ]
     layout: dict[str, Any] = {"xaxis": {"type": "date", "title": {"text": "UTC"}}, "yaxis": _BUSBW_AXIS}
     if peak := history.baseline_busbw_gb_s:
         across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": peak, "y1": peak}

@@ -21,6 +21,7 @@ from clusterhub.web.pages import action, ask, download, go, page
 from clusterhub.web.panels import panel
 
 _TREND_POINTS = 200
+_CLUSTERS_SUGGESTED = 50  # Any other can be typed.
 
 
 @panel("test", 10, "verdicts/findings.html")
@@ -55,7 +56,8 @@ def cluster_standard(actor: Actor, row: Cluster) -> dict[str, Any]:
 
 @page(Role.OPERATOR)
 def import_form(request: HttpRequest, actor: Actor) -> HttpResponse:
-    clusters = list(actor.environment.clusters.in_service().order_by("name").values_list("name", flat=True))
+    newest = actor.environment.clusters.in_service().order_by("-pk")[:_CLUSTERS_SUGGESTED]
+    clusters = sorted(newest.values_list("name", flat=True), key=natural_order)
     return render(request, "verdicts/import.html", {"clusters": clusters, "limit": importing.MAX_LOG_MB})
 
 

@@ -44,7 +44,7 @@ def test_pages_follow_the_nodes_and_show_their_text_as_text(hub, four, lab):
         page.goto("/clusters/four")
         lab.change("gpu-2", hot_gpus=(3,))
         hub.post("/clusters/four/refresh")
-        expect(page.get_by_role("heading", name="31 of 32 GPUs can take work")).to_be_visible()
+        expect(page.get_by_role("heading", name="3 of 4 nodes can take work, with 24 of 32 GPUs")).to_be_visible()
 
         page.locator(".tile.is-faulty").click()
         expect(page.locator("#status")).to_contain_text("GPU 3")

@@ -1,6 +1,8 @@
 """Adding, removing, excluding and adjusting a cluster's nodes."""
 
-from pydantic import BaseModel, Field
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StringConstraints
 
 from clusterhub.errors import Busy, Conflict, TooLarge
 from clusterhub.hosts import MAX_HOSTS, expand_hosts, fold_hosts
@@ -9,11 +11,20 @@ from clusterhub.services import audit
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import HostList
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
-from clusterhub.services.clusters.settings import Interface, require_access_to
+from clusterhub.services.clusters.settings import Interface, explained, require_access_to
 from clusterhub.services.lookup import changing, find_live_cluster, find_node, require_in_service, select_nodes
 from clusterhub.services.operations import Input, Reference, operation
 from clusterhub.services.provisioning import await_machines
 from clusterhub.services.status import update_status
+
+Address = Annotated[
+    str,
+    StringConstraints(pattern=r"^([A-Za-z0-9][A-Za-z0-9.:_-]{0,252})?$"),
+    explained("Give one host name or IP address"),
+]
+NodeName = Annotated[
+    str, StringConstraints(pattern=r"^([A-Za-z0-9][A-Za-z0-9._-]{0,252})?$"), explained("Give one name, such as gpu-01")
+]
 
 
 class SomeNodes(ClusterRef):
@@ -25,16 +36,12 @@ class ExcludeNodes(SomeNodes):
 
 
 class NodeOverrides(BaseModel, from_attributes=True):
-    peer_address: str | None = Field(
-        None,
-        pattern=r"^([A-Za-z0-9][A-Za-z0-9.:_-]{0,252})?$",
-        description="The address at which the other nodes reach this one. Default: discovered.",
+    peer_address: Address | None = Field(
+        None, description="The address at which the other nodes reach this one. Default: discovered."
     )
     peer_interface: Interface | None = Field(None, description="The interface for that. Default: discovered.")
-    scheduler_name: str | None = Field(
-        None,
-        pattern=r"^([A-Za-z0-9][A-Za-z0-9._-]{0,252})?$",
-        description="The node's name in Slurm or Kubernetes. Default: matched by host name.",
+    scheduler_name: NodeName | None = Field(
+        None, description="The node's name in Slurm or Kubernetes. Default: matched by host name."
     )
 
 
@@ -63,11 +70,10 @@ def add_nodes(actor: Actor, request: SomeNodes) -> ClusterDetail:
 def remove_nodes(actor: Actor, request: SomeNodes) -> ClusterDetail:
     """Removes machines from a cluster, with their readings. Past runs still name them."""
     cluster = find_live_cluster(actor, request.id)
-    nodes = select_nodes(cluster, request.hosts)
-    hosts = {node.host for node in nodes}
-    if len(nodes) == cluster.nodes.count():
-        raise Conflict(f"That would leave {cluster.name} with no machine.", hint="Retire it instead.")
+    hosts = {node.host for node in select_nodes(cluster, request.hosts)}
     with changing(cluster):
+        if not cluster.nodes.exclude(host__in=hosts).exists():
+            raise Conflict(f"That would leave {cluster.name} with no machine.", hint="Retire it instead.")
         _require_unused(cluster, hosts)
         cluster.nodes.filter(host__in=hosts).delete()
         audit.record(actor, "nodes.remove", cluster.name, fold_hosts(hosts))

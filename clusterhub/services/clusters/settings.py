@@ -1,9 +1,9 @@
 """What an admin can say about a cluster, and how it is checked and stored."""
 
-import json
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError, WrapValidator
 
 from clusterhub.errors import Forbidden
 from clusterhub.fields import Endpoint as Endpoint
@@ -14,31 +14,51 @@ from clusterhub.remote.kubernetes import local_access
 from clusterhub.remote.ssh import check_private_key
 from clusterhub.schedulers.settings import SchedulerSettings
 from clusterhub.services.actors import Actor
+from clusterhub.services.clusters.variables import parse_variables
 from clusterhub.services.operations import Input, Name
 
 Stack = Literal["none", "slurm", "kubernetes", "ray"]
 Engine = Literal["auto", "nccl-tests", "pytorch"]
 
 
-def parse_variables(given: Any) -> Any:
-    """Also takes the NAME=value lines that a form sends or a vendor's page shows."""
-    if isinstance(given, str):
-        lines = [line.strip().removeprefix("export ") for line in given.splitlines()]
-        pairs = [line.split("=", 1) for line in lines if line and not line.startswith("#")]
-        if any(len(pair) != 2 for pair in pairs):
-            raise ValueError("Write one NAME=value on each line")
-        return {name.strip(): value.strip().strip("\"'") for name, value in pairs}
-    if isinstance(given, dict):
-        return {name: json.dumps(value) if isinstance(value, int | float) else value for name, value in given.items()}
-    return given
+def explained(rule: str) -> WrapValidator:
+    """Refuses text with the rule in words, where pydantic would quote the regular expression."""
+
+    def check(given: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(given)
+        except ValidationError:
+            raise ValueError(rule) from None
+
+    return WrapValidator(check)
 
 
-Interface = Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9_][A-Za-z0-9_.-]{0,14})?$")]
+Interface = Annotated[
+    str,
+    StringConstraints(pattern=r"^([A-Za-z0-9_][A-Za-z0-9_.-]{0,14})?$"),
+    explained("Name one interface, such as eth0"),
+]
+Login = Annotated[
+    str,
+    StringConstraints(pattern=r"^([A-Za-z0-9_][A-Za-z0-9_.@-]{0,63})?$"),
+    explained("Give only the login name, such as ubuntu"),
+]
+Image = Annotated[
+    str, StringConstraints(pattern=r"^([a-z0-9][A-Za-z0-9_.:@/-]{0,299})?$"), explained("Write it as REGISTRY/NAME:TAG")
+]
 Text = Annotated[str, StringConstraints(max_length=100)]
 Variables = Annotated[
     dict[
-        Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$")],
-        Annotated[str, StringConstraints(max_length=4000, pattern=r"^[^\x00-\x1f]*$")],
+        Annotated[
+            str,
+            StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,99}$"),
+            explained("A name has up to 100 letters, digits and underscores, and starts with no digit"),
+        ],
+        Annotated[
+            str,
+            StringConstraints(max_length=4000, pattern=r"^[^\x00-\x1f]*$"),
+            explained("A value is one line of up to 4,000 characters"),
+        ],
     ],
     Field(max_length=200),
     BeforeValidator(parse_variables),
@@ -46,7 +66,7 @@ Variables = Annotated[
 
 
 class SshSettings(Input):
-    user: Annotated[str, StringConstraints(pattern=r"^([A-Za-z0-9_][A-Za-z0-9_.@-]{0,63})?$")] | None = Field(
+    user: Login | None = Field(
         None, description="The login on the nodes. Default: the hub account's name, or what its SSH config says."
     )
     port: int | None = Field(None, ge=1, le=65535, description="For nodes written without a port. Default: 22.")
@@ -90,8 +110,8 @@ class ClusterSettings(Input):
     kubeconfig: Annotated[str, StringConstraints(max_length=10**6)] | None = Field(
         None, description="The text of a kubeconfig. It is never returned."
     )
-    must_gather_image: Annotated[str, StringConstraints(pattern=r"^([a-z0-9][A-Za-z0-9_.:@/-]{0,299})?$")] | None = (
-        Field(None, description="The image that `oc adm must-gather` runs for a Kueue bundle.")
+    must_gather_image: Image | None = Field(
+        None, description="The image that `oc adm must-gather` runs for a Kueue bundle."
     )
 
 

@@ -1,0 +1,39 @@
+import pytest
+from django.contrib.auth.models import User
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clusterhub.models import Cluster
+from clusterhub.services.clusters.variables import parse_variables, variables_text
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("export A=mlx5  # as the vendor advises", "mlx5"),
+        ('A="two words" # and a comment\r', "two words"),
+        ("A = 'a # b'", "a # b"),
+        ("A==mlx5_0:1", "=mlx5_0:1"),
+        ("A=a#b", "a#b"),
+        ("A=", ""),
+    ],
+)
+def test_pasted_variables_are_read_as_they_are_meant(line, value):
+    assert parse_variables(f"# Tuning\n\n{line}\n") == {"A": value}
+
+
+@given(st.text(" \"'#=a"))
+def test_saving_the_settings_form_changes_no_variable(value):
+    assert parse_variables(variables_text({"A": value})) == {"A": value}
+
+
+def test_the_import_page_does_not_grow_with_the_fleet(admin, client):
+    client.force_login(User.objects.create(username="owner", is_superuser=True))
+
+    def page_with(numbers):
+        Cluster.objects.bulk_create(Cluster(environment=admin.environment, name=f"c{n}") for n in numbers)
+        return client.get("/import", headers={"Host": "localhost"}).text
+
+    small, large = page_with(range(1000, 1060)), page_with(range(1060, 1600))
+    assert len(small) == len(large)
+    assert "c1599" in large
