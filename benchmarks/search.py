@@ -1,7 +1,8 @@
 """Replays seeded searches through the planner: python -m benchmarks.search [PAIRS.csv] [--json]
 
 With a file of measured pairs, each search cuts one random node's readings by 40%, and `unchanged` reports the same
-searches on the file as it is. Without one, the clusters are simulated.
+searches on the file as it is. `parts` cuts a node among three or more of the file's nodes, drawn by chance.
+Without a file, the clusters are simulated, and `hard_shapes` reports those that invite a false accusation.
 """
 
 import argparse
@@ -10,10 +11,13 @@ import random
 import sys
 import time
 from collections.abc import Callable, Collection
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.search_clusters import Matrix, Simulated, read_matrix, replay, search
+from benchmarks.search_clusters import Matrix, Simulated, names, read_matrix, replay, search
+from benchmarks.search_shapes import SHAPES, Shape
 from clusterhub.errors import HubError
 from clusterhub.search import Report, Survey
 
@@ -32,6 +36,17 @@ def replayed(matrix: Matrix, seed: int, cut: float) -> Trial:
     slow = {random.Random(seed).choice(nodes): 1 - cut} if cut else {}
     report = search(Survey(nodes, seed, paths_alone=()), replay(matrix, slow))
     return Trial(report, slow, set(slow) <= set(report.bad_nodes))
+
+
+def replayed_in_part(matrix: Matrix, seed: int, cut: float) -> Trial:
+    """A node that is a tenth low with all the others of the part, say without its group, does not count as healthy."""
+    chance, nodes = random.Random(f"part {seed}"), sorted(set().union(*matrix))
+    chosen = chance.sample(nodes, chance.randint(min(3, len(nodes)), len(nodes)))
+    part = {pair: matrix.get(pair) for pair in map(frozenset, combinations(chosen, 2))}
+    report, slow, found = replayed(part, seed, cut)
+    mark = 0.9 * max(gb_s or 0 for gb_s in part.values())
+    ever_fast = {node for pair, gb_s in part.items() if (gb_s or 0) >= mark for node in pair}
+    return Trial(report, {*slow, *set(chosen) - ever_fast}, found)
 
 
 def slow_nodes(seed: int) -> Trial:
@@ -54,8 +69,10 @@ def slow_rail(seed: int) -> Trial:
     return Trial(report, [node], named == [([node], [rail])])
 
 
-def names(count: int) -> tuple[str, ...]:
-    return tuple(f"node{number:04}" for number in range(count))
+def shaped(shape: Shape, seed: int) -> Trial:
+    nodes, cluster = shape(random.Random(seed))
+    report = search(Survey(nodes, seed, paths_alone=()), cluster)
+    return Trial(report, cluster.slow, set(cluster.slow) == set(report.bad_nodes))
 
 
 def tally(trial: Callable[[int], Trial], seeds: range, may_be_named: Collection[str] = ()) -> dict[str, Any]:
@@ -83,17 +100,18 @@ def tally(trial: Callable[[int], Trial], seeds: range, may_be_named: Collection[
     }
 
 
-def on_file(file: Path, seeds: range, may_be_named: Collection[str]) -> dict[str, Any]:
+def on_file(file: Path, seeds: range) -> dict[str, Any]:
     matrix = read_matrix(file)
+    may_be_named = known_faulty(matrix)
     unchanged = tally(lambda seed: replayed(matrix, seed, cut=0), seeds, may_be_named)
     del unchanged["found"]
     cut = tally(lambda seed: replayed(matrix, seed, cut=0.4), seeds, may_be_named)
-    return {**cut, "may_be_named": sorted(may_be_named), "unchanged": unchanged}
+    parts = tally(lambda seed: replayed_in_part(matrix, seed, cut=0.4), seeds, may_be_named)
+    return {**cut, "may_be_named": sorted(may_be_named), "unchanged": unchanged, "parts": parts}
 
 
-def known_faulty(file: Path) -> list[str]:
+def known_faulty(matrix: Matrix) -> list[str]:
     """Nodes that are bad in the file itself: they failed or read a fifth low with most of their partners."""
-    matrix = read_matrix(file)
     figures = sorted(gb_s or 0 for gb_s in matrix.values())
     usual = figures[len(figures) // 2]
     low: dict[str, list[bool]] = {}
@@ -105,6 +123,10 @@ def known_faulty(file: Path) -> list[str]:
 
 def simulated(seeds: range) -> dict[str, Any]:
     return {**tally(slow_nodes, seeds), "healthy": tally(healthy, seeds), "slow_rail": tally(slow_rail, seeds)}
+
+
+def hard_shapes(seeds: range) -> dict[str, Any]:
+    return {name: tally(partial(shaped, shape), seeds) for name, shape in SHAPES.items()}
 
 
 def show(figures: dict[str, Any], indent: str = "") -> None:
@@ -127,7 +149,10 @@ def main(argv: list[str]) -> int:
         parser.error("--searches must be at least 1")
     seeds = range(options.seed, options.seed + options.searches)
     try:
-        figures = on_file(options.pairs, seeds, known_faulty(options.pairs)) if options.pairs else simulated(seeds)
+        if options.pairs:
+            figures = on_file(options.pairs, seeds)
+        else:
+            figures = simulated(seeds) | {"hard_shapes": hard_shapes(seeds)}
     except HubError as error:
         print(error, file=sys.stderr)
         return 2

@@ -17,6 +17,10 @@ Matrix = dict[frozenset[str], float | None]
 _COLUMNS = ("node_a", "node_b", "busbw_gb_s")
 
 
+def names(count: int) -> tuple[str, ...]:
+    return tuple(f"node{number:04}" for number in range(count))
+
+
 def search(survey: Survey, measure: Measure) -> Report:
     history: list[Measured] = []
     while not isinstance(step := plan(survey, history), Report):
@@ -61,13 +65,14 @@ def replay(matrix: Matrix, slow: Mapping[str, float]) -> Measure:
 
 @dataclass
 class Simulated:
-    """Each reading is the slowest node's share of 100 GB/s, with normal noise and the odd reading far too low."""
+    """Each reading is the narrowest link's share of 100 GB/s, with normal noise and the odd reading far too low."""
 
     chance: random.Random
     noise: float = 0.03
     stray_rate: float = 0.01
     slow: Mapping[str, float] = field(default_factory=dict)
     slow_rails: Mapping[tuple[str, int], float] = field(default_factory=dict)
+    slow_routes: Mapping[frozenset[str], float] = field(default_factory=dict)
     rails: int = 8
     group_of: Mapping[str, object] = field(default_factory=dict)
     between_groups: float = 0.7
@@ -77,7 +82,8 @@ class Simulated:
         if path.medium == "network":
             share = min(self.slow.get(node, 1) * self._rail_share(node, path) for node in team)
             if self.group_of and len({self.group_of[node] for node in team}) > 1:
-                share *= self.between_groups
+                share = min(share, self.between_groups)
+            share = min(share, self.slow_routes.get(frozenset(team), 1))
         if self.chance.random() < self.stray_rate:
             share *= self.chance.uniform(0.1, 0.7)
         return max(100 * share * self.chance.gauss(1, self.noise), 0) or None

@@ -4,7 +4,6 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from itertools import pairwise
 from statistics import fmean, median
 
 from clusterhub.search.grouping import find_grouping
@@ -16,6 +15,8 @@ SEVERAL_PARTNERS = 3
 # Odds that a node is at fault, from which it is named, and from which another partner would add nothing.
 _NAMED_FROM = 3
 _BEYOND_DOUBT = 1000
+# Where many pairs stray, some healthy node is bound to meet several, and their rate is only roughly known.
+_MANY_STRAYS, _NAMED_AMONG_STRAYS_FROM = 0.06, 50
 # A node is cleared while its readings favour a fault by less than this factor.
 _CLEARED_UNDER = 3
 # A node that is this evidently slow makes it likelier that others are too.
@@ -65,8 +66,9 @@ class Evidence:
         }
         self._prior = (1 + sum(ratio > _EVIDENT for ratio in self.ratios.values())) / (len(nodes) or 1)
         self.partners_needed = max(2, min(SEVERAL_PARTNERS, len(nodes) - 2))
-        self._suspected = {node for node in nodes if self.odds(node) >= _NAMED_FROM and self.strikes(node) > 1}
-        self.accused = {node for node in self._suspected if len(self.low_partners(node)) >= self.partners_needed}
+        named_from = _NAMED_AMONG_STRAYS_FROM if self.strays.rate > _MANY_STRAYS else _NAMED_FROM
+        suspected = {node for node in nodes if self.odds(node) >= named_from and self.strikes(node) > 1}
+        self.accused = {node for node in suspected if len(self.low_partners(node)) >= self.partners_needed}
         self.accused -= self._no_worse_than_many()
         self.doubtful = set(nodes) - self.cleared - self.accused - set(lost)
 
@@ -81,33 +83,9 @@ class Evidence:
         """Pairs far above the usual reading. Nothing makes a pair fast, so something holds the usual one back."""
         return sum(offset > self.level.clear_drop for own in self.offsets.values() for offset in own.values()) // 2
 
-    def possible_group(self) -> set[str]:
-        """Nodes that may be fast with each other, as those behind one weak uplink are, and have yet to try it."""
-        candidates = {node for node in self.doubtful | self.accused if self.strikes(node) > 1} - self.able
-        if not self.are_many(candidates):
-            # Among strays, three low readings can be bad luck, and a fourth sound partner matters more.
-            enough = SEVERAL_PARTNERS + self.strays.common
-            ready = {node for node in self.accused if len(self.telling(node)) >= enough}
-            # A node that sat a round out is one reading behind, and the rounds would end before it caught up.
-            behind = {node for node in self._suspected if len(self.offsets[node]) < SEVERAL_PARTNERS}
-            candidates = self._with_a_like(ready | behind) if ready else set()
-        return {node for node in candidates if candidates.isdisjoint(self.offsets[node])}
-
     def are_many(self, nodes: Collection[str]) -> bool:
         """Too many to have gone wrong one by one."""
         return len(nodes) > 1 and 4 * len(nodes) > len(self.offsets)
-
-    def _with_a_like(self, nodes: Iterable[str]) -> set[str]:
-        """One cause gives like readings, so this keeps the nodes whose range of readings touches another's."""
-        ranges = []
-        for node in nodes:
-            seen = [offset for offset in self.telling(node).values() if offset != FAILED] or [FAILED]
-            ranges.append((min(seen), max(seen), node))
-        alike: set[str] = set()
-        for (_, highest, one), (lowest, _, other) in pairwise(sorted(ranges)):
-            if lowest <= highest + self.level.tolerance / 2:
-                alike |= {one, other}
-        return alike
 
     def telling(self, node: str) -> dict[str, float]:
         """The node's offsets with partners that cannot be the cause of a low one."""
@@ -115,6 +93,9 @@ class Evidence:
 
     def usual_offset(self, node: str) -> float:
         return median([offset for offset in self.telling(node).values() if offset != FAILED] or [FAILED])
+
+    def fast_partners(self, node: str) -> list[str]:
+        return [partner for partner, offset in self.offsets[node].items() if offset >= self._low_under]
 
     def low_partners(self, node: str) -> list[str]:
         return [partner for partner, offset in self.offsets[node].items() if offset < self._low_under]

@@ -1,14 +1,12 @@
 """Draws the conclusion of a search."""
 
-from clusterhub.hosts import fold_hosts
 from clusterhub.nccl.wording import bandwidth_text
 from clusterhub.search.model import GPUS, NETWORK
 from clusterhub.search.picture import Picture
 from clusterhub.search.report import Finding, Report, Unsettled, Verdict
-from clusterhub.search.wording import NOISY_SPREAD, Wording
+from clusterhub.search.wording import NOISY_SPREAD, Wording, listed
 
 _UNHEALTHY_STRAY_RATE = 0.12
-_LONGEST_LIST = 200
 
 
 def report(picture: Picture, cut_short: str = "") -> Report:
@@ -21,6 +19,9 @@ def report(picture: Picture, cut_short: str = "") -> Report:
     mostly_bad = 2 * len(accused | unclear) > len(picture.present)
     if mostly_bad and not _named_despite_majority(picture):
         accused, unclear = set(picture.slow_alone), unclear | accused
+
+    unclear |= picture.maybe_behind_an_uplink.keys()
+    accused -= picture.maybe_behind_an_uplink.keys()
 
     untested = {node: reason for node, reason in picture.lost.items() if node not in accused}
     for node in picture.present:
@@ -42,10 +43,10 @@ def report(picture: Picture, cut_short: str = "") -> Report:
     )
     result.verdict, result.summary = _conclude(picture, result, words, cut_short)
     if corrupted:
-        where = f"Wrong values arrived among {_listed([node for node in nodes if node in corrupted])}."
+        where = f"Wrong values arrived among {listed([node for node in nodes if node in corrupted])}."
         result.summary = f"{'Inconclusive.' if result.verdict == 'inconclusive' else result.summary} {where}"
     if result.untested:
-        result.summary += f" Not tested to the end: {_listed([each.node for each in result.untested])}."
+        result.summary += f" Not tested to the end: {listed([each.node for each in result.untested])}."
     return result
 
 
@@ -73,12 +74,13 @@ def _fabric(picture: Picture, words: Wording) -> list[Finding]:
 
 
 def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) -> tuple[Verdict, str]:
-    undecided = _listed([each.node for each in result.undecided])
+    undecided = listed([each.node for each in result.undecided])
     evenly_slow = " ".join(map(words.shortfall, picture.evenly_slow[:1]))
+    uplink = words.either_slow_or_uplink()
     if result.findings:
         rest = f"The rest are slow too. {evenly_slow}" if evenly_slow else ""
         doubt = f"Neither cleared nor named: {undecided}." if undecided else ""
-        return "faults_found", " ".join(filter(None, [_headline(result), rest, doubt, cut_short]))
+        return "faults_found", " ".join(filter(None, [_headline(result), rest, doubt, uplink, cut_short]))
     if cut_short:
         return "inconclusive", f"Inconclusive. {cut_short}"
     if not picture.levels or (len(picture.paired) > 1 and NETWORK not in picture.levels):
@@ -89,6 +91,8 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     if len(picture.paired) == 2 and (undecided or NETWORK in picture.evenly_slow):
         why = "with only two nodes, either of them or the link between them may be the cause."
         return "inconclusive", f"Inconclusive: {why} {evenly_slow}".strip()
+    if uplink:
+        return "inconclusive", f"Inconclusive. {uplink}"
     if 2 * len(result.undecided) > len(picture.present):
         return "inconclusive", "Inconclusive: most nodes read low or failed, which leaves too few to compare them with."
     if evenly_slow:
@@ -121,14 +125,9 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     return "healthy", f"No slow node, adapter or switch was found.{usual}"
 
 
-def _listed(nodes: list[str]) -> str:
-    folded = fold_hosts(nodes)
-    return folded if len(folded) <= _LONGEST_LIST else f"{len(nodes)} nodes"
-
-
 def _headline(result: Report) -> str:
     if len(result.findings) <= 2:
         return " ".join(finding.summary for finding in result.findings)
     fabric = [finding.summary for finding in result.findings if finding.kind == "fabric"]
-    named = [f"Slow or failing: {_listed(result.bad_nodes)}."] if result.bad_nodes else []
+    named = [f"Slow or failing: {listed(result.bad_nodes)}."] if result.bad_nodes else []
     return " ".join(named + fabric)

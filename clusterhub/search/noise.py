@@ -22,7 +22,6 @@ _USUAL_STRAY_RATE, _RATE_WEIGHT = 0.02, 8
 _SHAPE_WEIGHT = 2
 _NODE_LIKENESS = 20
 
-_COMMON_FROM = 0.06
 _SECOND_LEVEL_PRICE = 5  # In log likelihood, for its centre, spread and share.
 _LEAST_SPREAD = 0.02
 _DEVIATIONS_PER_MAD = 1.4826
@@ -129,7 +128,7 @@ class Strays:
     @property
     def common(self) -> bool:
         """Whether they are a trait of this cluster, and not the odd accident that any cluster has."""
-        return self.count >= 4 and self.rate > _COMMON_FROM
+        return self.count >= max(4, 2.5 + 0.04 * self.out_of)
 
     def density(self, offset: float) -> float:
         """How likely a stray is to look like this, judged by the ones seen so far."""

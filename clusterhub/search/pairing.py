@@ -2,12 +2,12 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
-from itertools import pairwise, zip_longest
+from collections.abc import Hashable
+from itertools import zip_longest
 
-from clusterhub.search.evidence import Evidence
-from clusterhub.search.model import NETWORK, Path
+from clusterhub.search.model import NETWORK
 from clusterhub.search.noise import LEAST_SLOWDOWN
+from clusterhub.search.picture import Picture
 
 Pair = tuple[str, ...]
 
@@ -15,18 +15,14 @@ _NEIGHBOURS = 4
 
 
 class Pairing:
-    def __init__(
-        self,
-        nodes: Sequence[str],
-        evidence: Mapping[Path, Evidence],
-        switches: Mapping[str, str],
-        shuffler: random.Random,
-    ) -> None:
+    def __init__(self, picture: Picture, shuffler: random.Random) -> None:
+        nodes = picture.paired
         self._nodes = shuffler.sample(nodes, len(nodes))
-        self._evidence = evidence
-        self._network = evidence[NETWORK]
+        self._evidence = picture.pairs
+        self._uplinks = picture.uplinks
+        self._network = picture.pairs[NETWORK]
         self._met = self._network.offsets
-        self._switches = switches
+        self._switches = picture.survey.switches
         self._numbers = {node: number for number, node in enumerate(nodes)}
 
     def pairs(self) -> list[Pair]:
@@ -34,7 +30,7 @@ class Pairing:
             # Neighbours first: a fast reading inside a switch clears both nodes, whatever the spine does.
             return self._adjacent(sorted(self._nodes, key=self._place))
         cleared = set.intersection(*(evidence.cleared for evidence in self._evidence.values()))
-        pairs = self._suspects_with_each_other()
+        pairs = self._suspects_with_their_likes()
         taken = {node for pair in pairs for node in pair}
         suspects = [node for node in self._nodes if node not in cleared and node not in taken]
         pairs += self._suspects_with_cleared(suspects, [node for node in self._nodes if node in cleared])
@@ -44,31 +40,18 @@ class Pairing:
             rest.remove(max(rest, key=lambda node: (node in cleared, len(self._met[node]))))
         return pairs + self._adjacent(self._across_switches(rest))
 
-    def _suspects_with_each_other(self) -> list[Pair]:
-        """Nodes behind one weak uplink each look slow, until two of them meet and are fast."""
+    def _suspects_with_their_likes(self) -> list[Pair]:
         pairs: list[Pair] = []
-        taken: set[str] = set()
-        for evidence in self._evidence.values():
-            candidates = evidence.possible_group() - taken
-            neighbours = self._like_neighbours(candidates, evidence)
-            candidates.difference_update(*neighbours)
-            untried = [node for node in self._nodes if node in candidates]
-            places = {node: (self._switches.get(node, ""), evidence.usual_offset(node)) for node in untried}
-            for pair in neighbours + _closest_first(places):
-                taken.update(pair)
-                pairs.append(pair)
+        free = set(self._nodes)
+        for uplinks in self._uplinks.values():
+            for pair in uplinks.meetings(self._are_neighbours):
+                if free.issuperset(pair):
+                    free.difference_update(pair)
+                    pairs.append(pair)
         return pairs
 
-    def _like_neighbours(self, suspects: set[str], evidence: Evidence) -> list[Pair]:
-        """A suspect meets only one other. Of those that read alike, a neighbour is likeliest to share its uplink."""
-        pairs: list[Pair] = []
-        for one, other in pairwise(sorted(suspects, key=self._numbers.__getitem__)):
-            near = self._numbers[other] - self._numbers[one] < _NEIGHBOURS
-            near &= self._switches.get(one) == self._switches.get(other)
-            alike = abs(evidence.usual_offset(one) - evidence.usual_offset(other)) < evidence.level.tolerance / 2
-            if near and alike and not (pairs and one in pairs[-1]):
-                pairs.append((one, other))
-        return pairs
+    def _are_neighbours(self, one: str, other: str) -> bool:
+        return abs(self._numbers[one] - self._numbers[other]) < _NEIGHBOURS
 
     def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Pair]:
         """Each suspect gets the steadiest new partner, from the group that it has met least."""
@@ -127,19 +110,3 @@ class Pairing:
     def _place(self, node: str) -> tuple[str, int]:
         """Without a topology, hosts that are numbered together are the likeliest to share a switch."""
         return self._switches.get(node, ""), self._numbers[node] // _NEIGHBOURS
-
-
-def _closest_first(places: Mapping[str, tuple[str, float]]) -> list[Pair]:
-    """Pairs nodes that are on one switch and read alike, and then what is left."""
-
-    def distance(pair: Pair) -> tuple[bool, float]:
-        (switch, offset), (other_switch, other_offset) = (places[node] for node in pair)
-        return switch != other_switch, 0 if offset == other_offset else abs(offset - other_offset)
-
-    waiting, pairs = dict.fromkeys(sorted(places, key=places.__getitem__)), []
-    while len(waiting) > 1:
-        for pair in sorted(pairwise(waiting), key=distance):
-            if all(node in waiting for node in pair):
-                pairs.append(tuple(pair))
-                del waiting[pair[0]], waiting[pair[1]]
-    return pairs

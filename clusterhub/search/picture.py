@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from statistics import median
 
 from clusterhub.search.alone import AloneEvidence
@@ -9,6 +10,7 @@ from clusterhub.search.evidence import Evidence
 from clusterhub.search.model import NETWORK, PCIE, WRONG_VALUES, Measured, Path, Reading, Survey, rail
 from clusterhub.search.noise import Level
 from clusterhub.search.scaling import Scaling
+from clusterhub.search.uplinks import Uplinks
 
 # Rails differ a little by design, with their distance from the adapter.
 _LEAST_RAIL_SHARE = 0.7
@@ -44,8 +46,19 @@ class Picture:
             path: Evidence(judged, self.readings[path], survey.switches, lost.keys())
             for path in (NETWORK, *map(rail, range(survey.rails)))
         }
+        self.uplinks = {path: Uplinks(evidence, survey.switches) for path, evidence in self.pairs.items()}
         groups = [measured for measured in history if measured.stage == "groups"]
         self.scaling = Scaling(survey, self.paired, groups, self.pairs[NETWORK].level)
+
+    @cached_property
+    def maybe_behind_an_uplink(self) -> dict[str, list[str]]:
+        """Nodes that are low beyond doubt, each with the nodes that it may yet be fast with."""
+        return {
+            node: mates
+            for path, uplinks in self.uplinks.items()
+            for node, mates in uplinks.in_question.items()
+            if node in self.pairs[path].accused
+        }
 
     @property
     def levels(self) -> dict[Path, Level]:

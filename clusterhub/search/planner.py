@@ -1,5 +1,6 @@
 """The search as a pure function: measurements in, the next round or the findings out."""
 
+import math
 import random
 from collections.abc import Mapping, Sequence
 
@@ -16,6 +17,7 @@ FEWEST_PAIR_ROUNDS = 2
 ROUNDS_TO_ACCUSE = 4
 MOST_PAIR_ROUNDS = 5
 
+_FEWEST_PAIRS = 8
 # Readings that scatter more than this may be two levels that have not been told apart yet.
 _STEADY_SPREAD = 0.06
 _STRAYS_THAT_MAY_BE_GROUPS = 5
@@ -45,7 +47,7 @@ def _alone(picture: Picture) -> Round | None:
 def _pairs(picture: Picture, shuffler: random.Random) -> Round | None:
     if len(picture.paired) < 2 or picture.rounds["groups"] or not _needs_more_pairs(picture):
         return None
-    teams = Pairing(picture.paired, picture.pairs, picture.survey.switches, shuffler).pairs()
+    teams = Pairing(picture, shuffler).pairs()
     paths = [
         path for path, evidence in picture.pairs.items() if path == NETWORK or evidence.doubtful or evidence.accused
     ]
@@ -54,20 +56,28 @@ def _pairs(picture: Picture, shuffler: random.Random) -> Round | None:
 
 def _needs_more_pairs(picture: Picture) -> bool:
     done, network = picture.rounds["pairs"], picture.pairs[NETWORK]
-    if done < FEWEST_PAIR_ROUNDS + (len(picture.paired) == 3):  # Any two pairs of three nodes share one.
+    if done < _fewest_rounds(picture):
         return True
     if done >= MOST_PAIR_ROUNDS:
         return False
     if network.group_of or (network.strays.count >= _STRAYS_THAT_MAY_BE_GROUPS and network.strays.rate > 0.15):
         return True
     if done >= ROUNDS_TO_ACCUSE:
-        return any(map(_needs_another_partner, picture.pairs.values()))
+        return any(map(_needs_another_partner, picture.pairs.values())) or _needs_another_meeting(picture)
     unsettled = any(evidence.doubtful or evidence.accused for evidence in picture.pairs.values())
     # Readings that are all under the expected figure may all have crossed the same weak link.
     unsettled |= NETWORK in picture.evenly_slow
     # Two nodes behind one weak uplink show first as two strays, and many small groups as the odd fast pair.
     unsettled |= network.strays.count > 1 or network.faster_pairs > 0
     return unsettled or network.level.spread > _STEADY_SPREAD or _just_went_low(picture)
+
+
+def _fewest_rounds(picture: Picture) -> int:
+    """The few pairs of a small cluster can all be slow alike. Without an expected figure, only more pairs show it."""
+    count = len(picture.paired)
+    if count > 3 and NETWORK in picture.survey.references:
+        return FEWEST_PAIR_ROUNDS
+    return max(FEWEST_PAIR_ROUNDS, math.ceil(min(_FEWEST_PAIRS, math.comb(count, 2)) / (count // 2)))
 
 
 def _needs_another_partner(evidence: Evidence) -> bool:
@@ -78,7 +88,18 @@ def _needs_another_partner(evidence: Evidence) -> bool:
         failing = FAILED in telling.values()
         if too_few or ((failing or evidence.strays.common) and not evidence.beyond_doubt(node)):
             return True
-    return evidence.are_many(evidence.accused) or (evidence.strays.common and len(evidence.possible_group()) > 1)
+    return evidence.are_many(evidence.accused)
+
+
+def _needs_another_meeting(picture: Picture) -> bool:
+    """Slow nodes alone, up to a fifth of the cluster, are promised four rounds. Anything else may have the last."""
+    for path, uplinks in picture.uplinks.items():
+        evidence = picture.pairs[path]
+        for suspect, mates in uplinks.in_question.items():
+            only_slow_nodes = evidence.able.isdisjoint(mates) and uplinks.suspects[suspect].shore != FAILED
+            if not only_slow_nodes or evidence.strays.common or 5 * len(uplinks.suspects) > len(picture.paired):
+                return True
+    return False
 
 
 def _just_went_low(picture: Picture) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from functools import cached_property
 from statistics import median
 
@@ -13,6 +13,12 @@ from clusterhub.search.picture import Picture
 from clusterhub.search.report import Adapter, Finding
 
 NOISY_SPREAD = 0.1
+_LONGEST_LIST = 200
+
+
+def listed(nodes: Collection[str]) -> str:
+    folded = fold_hosts(nodes)
+    return folded if len(folded) <= _LONGEST_LIST else f"{len(nodes)} nodes"
 
 
 def _outcome(reading: Reading) -> str:
@@ -47,7 +53,7 @@ class Wording:
             kind="node",
             nodes=[node],
             summary=f"{node} {self._plight(node, path)} with {len(pairs[path].low_partners(node))} different partners.",
-            evidence=[*self._with_partners(node, path), self._noise(path)],
+            evidence=[*self._with_partners(node, path), self._noise(path), *self._unmet(node, path)],
             fix="Exclude it. Check its ports' state and error counters, its cables, GPUDirect RDMA and PCIe ACS.",
         )
 
@@ -76,6 +82,7 @@ class Wording:
                 *evidence,
                 f"{healthy_rails} other rails of {node} are as fast as the rest.",
                 self._noise(rails[0]),
+                *self._unmet(node, rails[0]),
             ],
             fix="Exclude the node. Have that port's cable, transceiver and PCIe link checked.",
             adapters=[Adapter(rail=path.rail, gpu=path.rail) for path in rails if path.rail is not None],
@@ -108,6 +115,17 @@ class Wording:
             f"Healthy pairs reach {bandwidth_text(evidence.level.gb_s)}, give or take {evidence.level.spread:.0%}; "
             f"{evidence.strays.count} of {evidence.strays.out_of} read low or failed."
         )
+
+    def _unmet(self, node: str, path: Path) -> list[str]:
+        if mates := self._picture.uplinks[path].possible_mates(node):
+            return [f"It reads like {listed(mates)}. The rounds did not rule out a weak uplink that they share."]
+        return []
+
+    def either_slow_or_uplink(self) -> str:
+        mates = self._picture.maybe_behind_an_uplink
+        if not mates:
+            return ""
+        return f"The readings cannot tell a slow node from a weak uplink that it shares: {listed(mates)}."
 
     def groups(self, paths: Sequence[Path]) -> Finding:
         evidence = self._picture.pairs[paths[0]]
@@ -188,6 +206,11 @@ class Wording:
         picture = self._picture
         if any(node in team for team in picture.corrupted):
             return "Wrong values arrived in a measurement that it took part in."
+        if mates := picture.maybe_behind_an_uplink.get(node):
+            return (
+                f"It is low with every partner, and reads like {listed(mates)}. Either it is slow, or they share a "
+                "weak uplink and are fast with each other. To tell, search just these and a few good nodes."
+            )
         paths = [path for path, found in picture.alone.items() if node in found.confirmed | found.unconfirmed]
         paths += [path for path, found in picture.pairs.items() if node not in found.cleared]
         return f"Its {paths[0]} readings: {', '.join(map(_outcome, self._readings[node, paths[0]])) or 'none'}."

@@ -18,8 +18,8 @@ HEADER = "node_a,node_b,busbw_gb_s\n"
 def test_measured_pairs(corpus, name):
     file = corpus / "pairs" / f"{name}.csv"
     expected = json.loads(file.with_suffix(".json").read_text())["expect"]
-    assert benchmark.known_faulty(file) == expected.get("may_be_named", [])
-    figures = benchmark.on_file(file, SEEDS, expected.get("may_be_named", []))
+    assert benchmark.known_faulty(read_matrix(file)) == expected.get("may_be_named", [])
+    figures = benchmark.on_file(file, SEEDS)
     assert figures["found"] >= (0.94 if "may_be_named" in expected else 0.99)
     assert max(figures["falsely_accused"], figures["unchanged"]["falsely_accused"]) <= 0.01
     assert figures["max_rounds"] <= 5
@@ -38,6 +38,12 @@ def test_simulated_clusters():
     assert (figures["found"], figures["falsely_accused"], figures["max_rounds"]) == (1, 0, 4)
     assert (figures["healthy"]["found"], figures["healthy"]["max_rounds"]) == (1, 2)
     assert figures["slow_rail"]["found"] == 1
+
+
+def test_the_hard_shapes_seldom_accuse_a_healthy_node():
+    figures = benchmark.hard_shapes(range(50))
+    assert {name: each["falsely_accused"] for name, each in figures.items() if each["falsely_accused"] > 0.02} == {}
+    assert max(each["max_rounds"] for each in figures.values()) <= 5
 
 
 def test_the_command_prints_its_figures_for_a_file(tmp_path, capsys):

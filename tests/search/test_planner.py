@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.search import names
-from benchmarks.search_clusters import Simulated, search
+
+from benchmarks.search_clusters import Simulated, names, search
 from clusterhub.search import GPUS, NETWORK, PCIE, Measured, Reading, Reference, Report, Survey, conclude, plan
 
 SEEDS = range(20)
@@ -24,7 +24,7 @@ def kinds(report):
 
 @pytest.mark.parametrize("count", [4, 5, 8, 17, 64])
 def test_a_healthy_cluster_takes_two_rounds(count):
-    report = search(Survey(names(count)), simulated())
+    report = search(Survey(names(count), references={NETWORK: Reference(100, 85)} if count < 8 else {}), simulated())
     assert (report.verdict, report.rounds, report.good_nodes) == ("healthy", 2, list(names(count)))
 
 
@@ -152,6 +152,76 @@ def test_neighbours_behind_a_weak_uplink_are_told_from_a_node_that_is_just_as_sl
     for seed in SEEDS:
         cluster = simulated(seed, group_of=group_of, between_groups=0.6, slow={nodes[20]: 0.6}, noise=0.02)
         assert search(Survey(nodes, seed, paths_alone=()), cluster).bad_nodes == [nodes[20]]
+
+
+@pytest.mark.parametrize("rails", [0, 4])
+@pytest.mark.parametrize("count", [6, 12, 24])
+def test_scattered_nodes_behind_a_weak_uplink_are_not_named_with_a_node_that_is_just_as_slow(count, rails):
+    nodes = names(count)
+    for seed in SEEDS:
+        slow, *behind = random.Random(seed).sample(nodes, 3)
+        group_of = {node: node in behind for node in nodes}
+        cluster = simulated(seed, group_of=group_of, between_groups=0.6, slow={slow: 0.6}, noise=0.02)
+        report = search(Survey(nodes, seed, paths_alone=(), rails=rails), cluster)
+        assert set(report.bad_nodes) <= {slow}
+        assert report.verdict != "healthy"
+
+
+def test_suspects_that_read_alike_and_have_not_met_are_neither_named_nor_cleared():
+    nodes = names(24)
+    slow = {nodes[1], nodes[9], nodes[18]}
+    cluster = simulated(slow=dict.fromkeys(slow, 0.6), noise=0.01)
+    report = search(Survey(nodes, paths_alone=()), cluster)
+    one, other = report.undecided
+    assert {*report.bad_nodes, one.node, other.node} == slow
+    assert f"reads like {other.node}. Either it is slow, or they share a weak uplink" in one.reason
+    assert "cannot tell a slow node from a weak uplink" in report.summary
+
+    again = search(Survey((one.node, other.node, *report.good_nodes[:4]), paths_alone=()), cluster)
+    assert again.bad_nodes == [one.node, other.node]
+
+
+def test_suspects_on_different_switches_need_not_meet():
+    nodes = names(24)
+    switches = {node: f"leaf{index // 8}" for index, node in enumerate(nodes)}
+    slow = [nodes[1], nodes[9], nodes[18]]
+    assert search(Survey(nodes, switches=switches), simulated(slow=dict.fromkeys(slow, 0.6))).bad_nodes == slow
+
+
+def test_many_suspects_that_read_alike_are_named_with_what_was_not_ruled_out():
+    nodes = names(64)
+    report = search(Survey(nodes), simulated(slow=dict.fromkeys(nodes[::8], 0.6), noise=0.01))
+    assert (report.bad_nodes, report.rounds) == (list(nodes[::8]), 4)
+    assert all("did not rule out a weak uplink" in finding.evidence[-1] for finding in report.findings)
+
+
+def test_a_stray_in_the_meeting_of_two_suspects_does_not_convict_them():
+    nodes = names(16)
+    behind = {nodes[2], nodes[11]}
+    for seed in SEEDS:
+        cluster, calls = simulated(seed, group_of={node: node in behind for node in nodes}, noise=0.01), Counter()
+
+        def measure(team, path, cluster=cluster, calls=calls):
+            calls[frozenset(team)] += 1
+            return 20 if set(team) == behind and calls[frozenset(team)] == 1 else cluster(team, path)
+
+        assert search(Survey(nodes, seed, paths_alone=()), measure).bad_nodes == []
+
+
+def test_two_groups_of_two_are_not_healthy_for_want_of_an_expected_figure():
+    nodes = names(4)
+    for seed in SEEDS:
+        cluster = simulated(seed, group_of={node: node in nodes[:2] for node in nodes}, noise=0.01)
+        assert search(Survey(nodes, seed, paths_alone=()), cluster).verdict != "healthy"
+
+
+def test_three_low_routes_among_others_do_not_make_a_slow_node():
+    nodes = names(8)
+    low = {"01", "02", "03", "45", "67"}
+    pairs = [*low, "12", "13", "14", "25", "27", "36", "46", "57"]
+    readings = [Reading((nodes[int(a)], nodes[int(b)]), NETWORK, 60 if a + b in low else 100) for a, b in sorted(pairs)]
+    report = conclude(Survey(nodes, paths_alone=()), [Measured("pairs", readings)], {}, "Stopped.")
+    assert (report.bad_nodes, [each.node for each in report.undecided]) == ([], [nodes[0]])
 
 
 def test_the_topology_separates_many_switches_and_a_slow_node_among_them():
