@@ -24,7 +24,7 @@ def names(count: int) -> tuple[str, ...]:
 def search(survey: Survey, measure: Measure) -> Report:
     history: list[Measured] = []
     while not isinstance(step := plan(survey, history), Report):
-        readings = [Reading(team, path, measure(team, path)) for path in step.paths for team in step.teams]
+        readings = [Reading(team, path, measure(team, path)) for path, teams in step.teams.items() for team in teams]
         history.append(Measured(step.stage, readings))
     return step
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Stage = Literal["alone", "pairs", "groups"]
+Team = tuple[str, ...]
 
 
 class Path(NamedTuple):
@@ -35,18 +36,17 @@ WRONG_VALUES = "values arrived wrong"
 class Reading(NamedTuple):
     """One measurement. `gb_s` is None when it failed or hung."""
 
-    nodes: tuple[str, ...]
+    nodes: Team
     path: Path
     gb_s: float | None
     error: str = ""
 
 
 class Round(NamedTuple):
-    """Disjoint sets of nodes that are measured at the same time, over one path after another."""
+    """One path after another, each with the disjoint sets of nodes that are measured over it at the same time."""
 
     stage: Stage
-    teams: list[tuple[str, ...]]
-    paths: list[Path]
+    teams: dict[Path, list[Team]]
 
 
 class Measured(NamedTuple):

@@ -5,11 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 from itertools import zip_longest
 
-from clusterhub.search.model import NETWORK
+from clusterhub.search.model import NETWORK, Team
 from clusterhub.search.noise import LEAST_SLOWDOWN
 from clusterhub.search.picture import Picture
-
-Pair = tuple[str, ...]
 
 _NEIGHBOURS = 4
 
@@ -25,7 +23,7 @@ class Pairing:
         self._switches = picture.survey.switches
         self._numbers = {node: number for number, node in enumerate(nodes)}
 
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[Team]:
         if not any(self._met.values()):
             # Neighbours first: a fast reading inside a switch clears both nodes, whatever the spine does.
             return self._adjacent(sorted(self._nodes, key=self._place))
@@ -40,8 +38,8 @@ class Pairing:
             rest.remove(max(rest, key=lambda node: (node in cleared, len(self._met[node]))))
         return pairs + self._adjacent(self._across_switches(rest))
 
-    def _suspects_with_their_likes(self) -> list[Pair]:
-        pairs: list[Pair] = []
+    def _suspects_with_their_likes(self) -> list[Team]:
+        pairs: list[Team] = []
         free = set(self._nodes)
         for uplinks in self._uplinks.values():
             for pair in uplinks.meetings(self._are_neighbours):
@@ -53,13 +51,13 @@ class Pairing:
     def _are_neighbours(self, one: str, other: str) -> bool:
         return abs(self._numbers[one] - self._numbers[other]) < _NEIGHBOURS
 
-    def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Pair]:
+    def _suspects_with_cleared(self, suspects: list[str], cleared: list[str]) -> list[Team]:
         """Each suspect gets the steadiest new partner, from the group that it has met least."""
         group_of = self._network.group_of
         waiting: dict[Hashable, list[str]] = defaultdict(list)
         for node in sorted(cleared, key=self._steadiness):
             waiting[group_of.get(node)].append(node)
-        pairs: list[Pair] = []
+        pairs: list[Team] = []
         for suspect in sorted(suspects, key=lambda node: len(self._network.telling(node))):
             visits = Counter(group_of.get(partner) for partner in self._network.telling(suspect))
             for group in sorted(waiting, key=lambda group: (group is None, visits[group])):
@@ -82,17 +80,17 @@ class Pairing:
         half = len(ordered) // 2
         return [node for pair in zip_longest(ordered[:half], ordered[half:]) for node in pair if node]
 
-    def _adjacent(self, nodes: list[str]) -> list[Pair]:
+    def _adjacent(self, nodes: list[str]) -> list[Team]:
         """Pairs each node with the next one that it has not met."""
         waiting = nodes[::-1]
-        pairs: list[Pair] = []
+        pairs: list[Team] = []
         while len(waiting) > 1:
             node = waiting.pop()
             partner = self._take_stranger(node, waiting)
             pairs.append((node, partner) if partner else self._swap(node, waiting.pop(), pairs))
         return pairs
 
-    def _swap(self, node: str, acquaintance: str, pairs: list[Pair]) -> Pair:
+    def _swap(self, node: str, acquaintance: str, pairs: list[Team]) -> Team:
         """Trades partners with an earlier pair, if that makes two new ones."""
         for index, pair in enumerate(pairs):
             for one, other in (pair, pair[::-1]):

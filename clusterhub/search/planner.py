@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from clusterhub.search.alone import REPEATS
 from clusterhub.search.evidence import Evidence
 from clusterhub.search.findings import report
-from clusterhub.search.model import NETWORK, Measured, Round, Survey
+from clusterhub.search.model import NETWORK, Measured, Round, Survey, Team
 from clusterhub.search.noise import FAILED, logarithm
 from clusterhub.search.pairing import Pairing
 from clusterhub.search.picture import Picture
@@ -41,17 +41,28 @@ def _alone(picture: Picture) -> Round | None:
         return None
     paths = [path for path, evidence in picture.alone.items() if not done or evidence.unconfirmed]
     # Every node again, not only the low ones: it takes no longer, and it keeps the comparison fair.
-    return Round("alone", [(node,) for node in picture.present], paths) if paths else None
+    return Round("alone", {path: [(node,) for node in picture.present] for path in paths}) if paths else None
 
 
 def _pairs(picture: Picture, shuffler: random.Random) -> Round | None:
     if len(picture.paired) < 2 or picture.rounds["groups"] or not _needs_more_pairs(picture):
         return None
     teams = Pairing(picture, shuffler).pairs()
-    paths = [
-        path for path, evidence in picture.pairs.items() if path == NETWORK or evidence.doubtful or evidence.accused
-    ]
-    return Round("pairs", teams, paths)
+    on_rails = {
+        path: _on_rail(evidence, teams, shuffler) for path, evidence in picture.pairs.items() if path != NETWORK
+    }
+    return Round("pairs", {NETWORK: teams} | {path: chosen for path, chosen in on_rails.items() if chosen})
+
+
+def _on_rail(evidence: Evidence, teams: list[Team], shuffler: random.Random) -> list[Team]:
+    """Rails make most of a search's launches, so a sample of the cleared pairs stands in for the rest."""
+    unsettled = evidence.doubtful | evidence.accused
+    if not unsettled:
+        return []
+    if evidence.group_of or evidence.strays.common:
+        return teams
+    sample = set(shuffler.sample(teams, min(len(teams), max(_FEWEST_PAIRS, len(teams) // 8))))
+    return [team for team in teams if team in sample or not unsettled.isdisjoint(team)]
 
 
 def _needs_more_pairs(picture: Picture) -> bool:
@@ -115,4 +126,4 @@ def _groups(picture: Picture, shuffler: random.Random) -> Round | None:
     if not picture.survey.full_test_low or picture.explains_a_low_test:
         return None
     teams = picture.scaling.next_teams(shuffler)
-    return Round("groups", teams, [NETWORK]) if teams else None
+    return Round("groups", {NETWORK: teams}) if teams else None

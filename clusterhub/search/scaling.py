@@ -7,7 +7,7 @@ from statistics import median
 
 from clusterhub.nccl.expected.expectation import half_speed_size, share_of_peak
 from clusterhub.nccl.launch import Shape
-from clusterhub.search.model import Measured, Reading, Survey
+from clusterhub.search.model import Measured, Reading, Survey, Team
 from clusterhub.search.noise import Level
 
 _GROWTH = 4
@@ -48,7 +48,7 @@ class Scaling:
     def usual_gb_s(self, size: int) -> float:
         return median(reading.gb_s or 0 for readings in self.rounds_by_size[size] for reading in readings)
 
-    def next_teams(self, shuffler: random.Random) -> list[tuple[str, ...]]:
+    def next_teams(self, shuffler: random.Random) -> list[Team]:
         count = len(self._nodes)
         if self.low_from or count < 3 or (self._size >= count and not self._all_low):
             return []

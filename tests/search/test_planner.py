@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-
 from benchmarks.search_clusters import Simulated, names, search
-from clusterhub.search import GPUS, NETWORK, PCIE, Measured, Reading, Reference, Report, Survey, conclude, plan
+from clusterhub.search import GPUS, NETWORK, PCIE, Measured, Reading, Reference, Report, Survey, conclude, plan, rail
 
 SEEDS = range(20)
 
@@ -100,6 +99,19 @@ def test_one_slow_rail_is_an_adapter_and_all_of_them_a_node():
     report = search(Survey(nodes, rails=8), simulated(slow_rails={(nodes[1], 5): 0.5}, slow={nodes[7]: 0.5}))
     assert kinds(report) == [("adapter", [nodes[1]]), ("node", [nodes[7]])]
     assert [adapter.rail for adapter in report.findings[0].adapters] == [5]
+
+
+def test_a_large_cluster_repeats_its_rails_for_the_suspects_and_a_sample():
+    nodes, launches = names(256), Counter()
+    cluster = simulated(slow={nodes[7]: 0.5}, slow_rails={(nodes[99], 5): 0.5})
+
+    def measure(team, path):
+        launches[path] += 1
+        return cluster(team, path)
+
+    assert kinds(search(Survey(nodes, rails=8), measure)) == [("node", [nodes[7]]), ("adapter", [nodes[99]])]
+    assert launches[NETWORK] == 4 * 128
+    assert 128 < launches[rail(5)] < 200
 
 
 def test_a_rail_that_is_slow_everywhere_is_the_fabric():
@@ -299,10 +311,11 @@ def test_a_low_full_test_that_is_not_reproduced_is_not_healthy(count):
 def test_a_lost_node_is_untested_and_costs_its_partner_nothing():
     survey, cluster, history, lost = Survey(names(6), paths_alone=()), simulated(), [], {}
     while not isinstance(step := plan(survey, history, lost), Report):
-        assert lost.keys().isdisjoint(node for team in step.teams for node in team)
+        assert lost.keys().isdisjoint(node for team in step.teams[NETWORK] for node in team)
         lost = {"node0004": "It stopped answering."}
         readings = [
-            Reading(team, NETWORK, None if "node0004" in team else cluster(team, NETWORK)) for team in step.teams
+            Reading(team, NETWORK, None if "node0004" in team else cluster(team, NETWORK))
+            for team in step.teams[NETWORK]
         ]
         history.append(Measured(step.stage, readings))
     assert (step.verdict, step.findings, len(step.good_nodes)) == ("inconclusive", [], 5)
@@ -312,9 +325,9 @@ def test_a_lost_node_is_untested_and_costs_its_partner_nothing():
 def test_wrong_values_are_never_noise():
     survey, cluster, history = Survey(names(12), paths_alone=()), simulated(), []
     while not isinstance(step := plan(survey, history), Report):
-        readings = [Reading(team, NETWORK, cluster(team, NETWORK)) for team in step.teams]
+        readings = [Reading(team, NETWORK, cluster(team, NETWORK)) for team in step.teams[NETWORK]]
         if not history:
-            corrupted = readings[0] = Reading(step.teams[0], NETWORK, None, "ValueError: 3 values arrived wrong")
+            corrupted = readings[0] = Reading(readings[0].nodes, NETWORK, None, "ValueError: 3 values arrived wrong")
         history.append(Measured(step.stage, readings))
     assert (step.verdict, step.bad_nodes, len(step.good_nodes)) == ("inconclusive", [], 10)
     assert {each.node for each in step.undecided} == set(corrupted.nodes)
@@ -323,7 +336,7 @@ def test_wrong_values_are_never_noise():
 
 def test_a_search_that_was_stopped_is_not_healthy():
     survey = Survey(names(6), paths_alone=())
-    first = Measured("pairs", [Reading(team, NETWORK, 100) for team in plan(survey, []).teams])
+    first = Measured("pairs", [Reading(team, NETWORK, 100) for team in plan(survey, []).teams[NETWORK]])
     assert conclude(survey, [first], {}, "Stopped.").verdict == "inconclusive"
     assert len(conclude(survey, [], {}, "Stopped.").untested) == 6
 
@@ -335,10 +348,10 @@ def test_any_readings_end_in_a_report_that_accounts_for_every_node(count, rails,
     survey = Survey(nodes, rails=rails, paths_alone=(GPUS, PCIE) if alone else (), full_test_low=low)
     history, lost = [], {}
     while not isinstance(step := plan(survey, history, lost), Report):
-        members = [node for team in step.teams for node in team]
-        assert members
-        assert len(members) == len(set(members))
-        readings = [Reading(team, path, chance.choice(figures)) for path in step.paths for team in step.teams]
+        for teams in step.teams.values():
+            members = [node for team in teams for node in team]
+            assert 0 < len(members) == len(set(members))
+        readings = [Reading(team, path, chance.choice(figures)) for path, teams in step.teams.items() for team in teams]
         history.append(Measured(step.stage, readings))
         if chance.random() < 0.1:
             lost[chance.choice(nodes)] = "gone"

@@ -74,9 +74,9 @@ class _Watcher:
         what = {
             "alone": "measuring each node alone" + (" again" if number > 1 else ""),
             "pairs": f"round {number} of pairs",
-            "groups": f"measuring groups of {len(step.teams[-1])} nodes",
+            "groups": f"measuring groups of {len(step.teams[path][-1])} nodes",
         }[step.stage]
-        done = min(self._record.report.rounds, MOST_PAIR_ROUNDS + 1) + step.paths.index(path) / len(step.paths)
+        done = min(self._record.report.rounds, MOST_PAIR_ROUNDS + 1) + list(step.teams).index(path) / len(step.teams)
         self._job.phase(f"{what}: {path}", max(done / (MOST_PAIR_ROUNDS + 2), self._job.run.progress))
         self._wants_command = True
 

@@ -6,11 +6,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+from clusterhub.search.model import Team
 from clusterhub.search.traffic import Traffic
 from clusterhub.services.execution.progress import Progress
 from clusterhub.services.execution.survey import Testbed
-
-Team = tuple[str, ...]
 
 MAX_ERROR = 200
 

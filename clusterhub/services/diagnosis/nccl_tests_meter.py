@@ -6,13 +6,13 @@ from functools import cached_property
 
 from clusterhub.nccl.options import MIB
 from clusterhub.nccl.pacing import Sweep
-from clusterhub.search.model import WRONG_VALUES
+from clusterhub.search.model import WRONG_VALUES, Team
 from clusterhub.search.traffic import Traffic
-from clusterhub.services.diagnosis.meter import Figure, Meter, Team, failure
+from clusterhub.services.diagnosis.meter import Figure, Meter, failure
 from clusterhub.services.execution.launch import Ran, run_nccl_tests
 
 _ITERATIONS = 8
-_PILOT_BYTES = 16 * MIB
+_PILOT_BYTES, _PILOT_TEAMS = 16 * MIB, 16
 _SECONDS_AN_OPERATION = 0.25
 _MOST_AT_ONCE = 512
 
@@ -34,7 +34,8 @@ class NcclTestsMeter(Meter):
     def _pilot(self, teams: Sequence[Team], traffic: Traffic) -> int:
         """A size that the faster teams move in a moment, so that a slow network is measured and not timed out."""
         size = min(_PILOT_BYTES, traffic.max_bytes)
-        if speeds := [figure.gb_s for figure in self._each(teams, traffic, size) if figure.gb_s]:
+        sample = teams[:: max(1, len(teams) // _PILOT_TEAMS)]
+        if speeds := [figure.gb_s for figure in self._each(sample, traffic, size) if figure.gb_s]:
             while size < traffic.max_bytes and 2 * size <= max(speeds) * 1e9 * _SECONDS_AN_OPERATION:
                 size *= 2
             self._sizes[len(traffic.gpus)] = size

@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from clusterhub.nccl.commands import shown
 from clusterhub.nccl.engines import pytorch
+from clusterhub.search.model import Team
 from clusterhub.search.on_node import server
 from clusterhub.search.traffic import Traffic
-from clusterhub.services.diagnosis.meter import MAX_ERROR, Figure, Meter, Team, failure
+from clusterhub.services.diagnosis.meter import MAX_ERROR, Figure, Meter, failure
 from clusterhub.services.execution.crew import Crew, Ended, Line
 from clusterhub.services.execution.launch import START_SECONDS
 

@@ -16,12 +16,12 @@ def run_rounds(
     history: list[Measured] = []
     while not isinstance(step := plan(survey, history, meter.lost), Report):
         readings: list[Reading] = []
-        for path in step.paths:
+        for path, teams in step.teams.items():
             watch([*history, Measured(step.stage, readings)], step, path)
-            figures = meter.measure(step.teams, traffic[path])
+            figures = meter.measure(teams, traffic[path])
             if meter.interrupted:  # What it cut off did not fail, and so is no reading.
                 history += [Measured(step.stage, readings)] if readings else []
                 return conclude(survey, history, meter.lost, "The search was stopped before its end."), history
-            readings += [Reading(team, path, *figure) for team, figure in zip(step.teams, figures, strict=True)]
+            readings += [Reading(team, path, *figure) for team, figure in zip(teams, figures, strict=True)]
         history.append(Measured(step.stage, readings))
     return step, history
