@@ -91,10 +91,10 @@ def _conclude(picture: Picture, result: Report, words: Wording, cut_short: str) 
     if len(picture.paired) == 2 and (undecided or NETWORK in picture.evenly_slow):
         why = "with only two nodes, either of them or the link between them may be the cause."
         return "inconclusive", f"Inconclusive: {why} {evenly_slow}".strip()
-    if uplink:
-        return "inconclusive", f"Inconclusive. {uplink}"
     if 2 * len(result.undecided) > len(picture.present):
         return "inconclusive", "Inconclusive: most nodes read low or failed, which leaves too few to compare them with."
+    if uplink:
+        return "inconclusive", f"Inconclusive. Neither cleared nor named: {undecided}. {uplink}"
     if evenly_slow:
         return "evenly_slow", f"No node stands out: the cluster is evenly slow. {evenly_slow}"
     if undecided:

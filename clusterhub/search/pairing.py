@@ -42,7 +42,7 @@ class Pairing:
         pairs: list[Team] = []
         free = set(self._nodes)
         for uplinks in self._uplinks.values():
-            for pair in uplinks.meetings(self._are_neighbours):
+            for pair in uplinks.meetings(free, self._are_neighbours):
                 if free.issuperset(pair):
                     free.difference_update(pair)
                     pairs.append(pair)

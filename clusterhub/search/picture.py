@@ -52,13 +52,12 @@ class Picture:
 
     @cached_property
     def maybe_behind_an_uplink(self) -> dict[str, list[str]]:
-        """Nodes that are low beyond doubt, each with the nodes that it may yet be fast with."""
-        return {
-            node: mates
-            for path, uplinks in self.uplinks.items()
-            for node, mates in uplinks.in_question.items()
-            if node in self.pairs[path].accused
-        }
+        """Nodes that are surely low, each with those that it may yet be fast with, going by most of its low paths."""
+        by_path: dict[str, list[list[str]]] = defaultdict(list)
+        for path, evidence in self.pairs.items():
+            for node in sorted(evidence.accused):
+                by_path[node].append(self.uplinks[path].in_question.get(node, []))
+        return {node: max(mates, key=len) for node, mates in by_path.items() if 2 * mates.count([]) <= len(mates)}
 
     @property
     def levels(self) -> dict[Path, Level]:

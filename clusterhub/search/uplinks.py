@@ -56,25 +56,23 @@ class Uplinks:
         }
         return {suspect: nodes for suspect, nodes in mates.items() if nodes}
 
-    def meetings(self, are_neighbours: Callable[[str, str], bool]) -> list[tuple[str, str]]:
+    def meetings(self, free: set[str], are_neighbours: Callable[[str, str], bool]) -> list[tuple[str, str]]:
         """Pairs to try now, not disjoint. The rounds allow only a few, so the likeliest to share an uplink lead."""
-        due = self._due_to_meet()
+        due = free & self._due_to_meet()
         # Routes over one uplink can differ, so a few suspects meet even if they do not read alike.
         reach = math.inf if self._few else _ALIKE_WITHIN
-        ranked = sorted(
-            (
-                distance >= _ALIKE_WITHIN,
-                not self._may_share(one, other),
-                not are_neighbours(one, other),
-                distance,
-                one,
-                other,
-            )
-            for one in due
+        distances = {
+            (one, other): distance
+            for one in sorted(due)
             for other, distance in self._unmet(one).items()
             if distance < reach and (other in due or other not in self.suspects)
-        )
-        return [(one, other) for *_, one, other in ranked]
+        }
+
+        def rank(pair: tuple[str, str]) -> tuple[bool, bool, bool, float]:
+            distance = distances[pair]
+            return distance >= _ALIKE_WITHIN, not self._may_share(*pair), not are_neighbours(*pair), distance
+
+        return sorted(distances, key=rank)
 
     def _due_to_meet(self) -> set[str]:
         """A meeting takes the place of a sound partner, so one that is only a precaution comes after those."""
@@ -113,7 +111,7 @@ class Uplinks:
 
     @property
     def _few(self) -> bool:
-        return len(self.suspects) < _FEW + self._all_alike
+        return len(self.suspects) < _FEW or (len(self.suspects) == _FEW and self._all_alike)
 
     @cached_property
     def _all_alike(self) -> bool:

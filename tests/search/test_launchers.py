@@ -13,7 +13,8 @@ from clusterhub.services.diagnosis.nccl_tests_meter import NcclTestsMeter
 from clusterhub.services.execution.progress import Progress
 from tests.execution.support import rig_testbed
 from tests.rig import Rig, needs, wait_until
-from tests.schedulers.sites import SITES, registered
+from tests.rig.slurm import slurm_rig
+from tests.schedulers.sites import SITES, SlurmNodes, registered
 
 
 @pytest.mark.parametrize("scheduler", SITES)
@@ -25,6 +26,22 @@ def test_a_search_holds_its_nodes_through_the_scheduler(hub, scheduler):
         diagnosis = hub.wait_for(path)
         assert diagnosis["usual_gb_s"]["network"] > 0, diagnosis["summary"]
         assert not site.is_held()
+
+
+def test_pairs_of_nccl_tests_are_steps_of_one_slurm_job(hub):
+    """Slurm is real. The GPUs and nccl-tests are the lab's."""
+    with slurm_rig(nodes=4) as slurm, (site := SlurmNodes(slurm)).simulated_gpus("all_reduce_perf", "ldd"):
+        scheduler = {"slurm_login_host": slurm.login.endpoint}
+        registration = site.registration("steps", hosts=None, scheduler=scheduler, engine="nccl-tests")
+        with registered(hub, registration) as cluster:
+            path = "/diagnoses/{id}".format(**hub.post(f"/clusters/{cluster['id']}/diagnoses"))
+            diagnosis = hub.wait_for(path, seconds=280)
+        assert not site.is_held()
+    readings = hub.get(f"{path}/readings", limit=200)["items"]
+    assert (diagnosis["verdict"], [each["error"] for each in readings if each["error"]]) == ("healthy", []), diagnosis
+    assert len({frozenset(each["nodes"]) for each in readings if each["path"] == "network"}) >= 4
+    log = hub.api.get(f"/runs/{diagnosis['id']}/log").text
+    assert ("srun --jobid=" in log, "mpirun" in log) == (True, False)
 
 
 def test_pairs_that_cannot_log_in_to_each_other_are_launched_from_the_first_node(tmp_path):
