@@ -24,6 +24,11 @@ from clusterhub.web.pages import action, go, page
 from clusterhub.web.panels import panel
 
 
+class FleetFilter(Paged):
+    name: str = ""
+    status: ClusterStatus | None = None
+
+
 def cluster_url(cluster: reading.ClusterLine) -> str:
     return reverse("cluster", args=[cluster.id])
 
@@ -31,12 +36,19 @@ def cluster_url(cluster: reading.ClusterLine) -> str:
 @page()
 def fleet(request: HttpRequest, actor: Actor) -> HttpResponse:
     """Instances are shown too, and so are failed clusters: one that was just added must not vanish."""
-    clusters = actor.environment.clusters.all()
-    clusters = clusters if "retired" in request.GET else clusters.exclude(status=ClusterStatus.TERMINATED)
-    listed = reading.page_of_clusters(clusters, validated(Paged, {"cursor": request.GET.get("cursor")}))
+    wanted = validated(
+        FleetFilter, {name: request.GET[name] for name in FleetFilter.model_fields if request.GET.get(name)}
+    )
+    clusters = actor.environment.clusters.filter(name__icontains=wanted.name)
+    if wanted.status:
+        clusters = clusters.filter(status=wanted.status)
+    elif "retired" not in request.GET:
+        clusters = clusters.exclude(status=ClusterStatus.TERMINATED)
+    listed = reading.page_of_clusters(clusters, wanted)
     tests = last_tests([line.id for line in listed.items])
     rows = [(line, tests.get(line.id)) for line in listed.items]
-    return render(request, "clusters/fleet.html", {"rows": rows, "page": listed, "totals": totals(actor.environment)})
+    context = {"rows": rows, "page": listed, "wanted": wanted, "statuses": ClusterStatus.values}
+    return render(request, "clusters/fleet.html", context | {"totals": totals(actor.environment)})
 
 
 @page()

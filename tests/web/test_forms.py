@@ -27,12 +27,27 @@ def test_saving_the_settings_form_changes_no_variable(value):
     assert parse_variables(variables_text({"A": value})) == {"A": value}
 
 
-def test_the_import_page_does_not_grow_with_the_fleet(admin, client):
+@pytest.fixture
+def get(admin, client):
     client.force_login(User.objects.create(username="owner", is_superuser=True))
+    return lambda url: client.get(url, headers={"Host": "localhost"}).text
 
+
+def test_a_fleet_of_several_pages_can_be_filtered(admin, get):
+    Cluster.objects.create(environment=admin.environment, name="oldest", status="degraded")
+    assert "Name contains" not in get("/")
+    Cluster.objects.bulk_create(Cluster(environment=admin.environment, name=f"c{n}") for n in range(200))
+    assert "Name contains" in get("/")
+    assert "oldest" not in get("/")
+    assert "oldest" in get("/?name=&status=degraded")
+    assert "oldest" in get("/?name=OLD&status=")
+    assert "No cluster matches" in get("/?name=old&status=ready")
+
+
+def test_the_import_page_does_not_grow_with_the_fleet(admin, get):
     def page_with(numbers):
         Cluster.objects.bulk_create(Cluster(environment=admin.environment, name=f"c{n}") for n in numbers)
-        return client.get("/import", headers={"Host": "localhost"}).text
+        return get("/import")
 
     small, large = page_with(range(1000, 1060)), page_with(range(1060, 1600))
     assert len(small) == len(large)
