@@ -46,6 +46,7 @@ def cluster_nodes(actor: Actor, cluster: Cluster) -> dict[str, Any]:
         "legend": [(state, summary.gpu_states[state]) for state in PRECEDENCE[::-1] if state in summary.gpu_states],
         "counted": len(counted),
         "usable": [node.host for node in usable],
+        "can_test_the_rest": actor.can_operate and not cluster.retired and 0 < len(usable) < len(counted),
         "usable_gpus": usable_gpus,
         "stranded_gpus": summary.gpu_states.get("available", 0) - usable_gpus,
         "gpu_total": sum(summary.gpu_states.values()),

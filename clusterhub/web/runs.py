@@ -7,12 +7,13 @@ from django.shortcuts import redirect, render
 from django.urls import path, reverse
 
 from clusterhub.errors import Invalid
-from clusterhub.models import Cluster, Role, RunKind, RunStatus
-from clusterhub.nccl.options import Collective
+from clusterhub.hosts import fold_hosts
+from clusterhub.models import Cluster, Role, Run, RunKind, RunStatus
+from clusterhub.nccl.options import Collective, TestOptions, format_size
 from clusterhub.services import nccl_tests, runs
 from clusterhub.services.actors import Actor
 from clusterhub.services.arguments import from_form
-from clusterhub.services.clusters.variables import parse_variables
+from clusterhub.services.clusters.variables import parse_variables, variables_text
 from clusterhub.services.lookup import find_live_cluster, find_run
 from clusterhub.web.pages import action, answer_or_problem, download, go, page
 from clusterhub.web.panels import panel
@@ -38,7 +39,23 @@ def test(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
 
 @page(Role.OPERATOR)
 def new_test(request: HttpRequest, actor: Actor, id: str) -> HttpResponse:
-    return render(request, "runs/new_test.html", {"row": find_live_cluster(actor, id), "choices": get_args(Collective)})
+    """`?like=ID` starts from that test's options, so that an experiment can change one thing at a time."""
+    context: dict[str, Any] = {
+        "row": find_live_cluster(actor, id),
+        "choices": get_args(Collective),
+        "given": request.GET,
+    }
+    if like := request.GET.get("like"):
+        context["given"] = _as_typed(find_run(actor, like, RunKind.TEST))
+    return render(request, "runs/new_test.html", context)
+
+
+def _as_typed(run: Run) -> dict[str, Any]:
+    defaults = TestOptions().model_dump(mode="json")
+    given = {name: run.options[name] for name, default in defaults.items() if run.options.get(name, default) != default}
+    sizes = {name: format_size(given[name]) for name in given.keys() & {"min_bytes", "max_bytes"}}
+    nodes = "" if run.full else fold_hosts(run.hosts)
+    return given | sizes | {"nodes": nodes, "env": variables_text(given.get("env", {}))}
 
 
 @page(Role.OPERATOR, "POST")

@@ -1,5 +1,6 @@
 """Tags and filters that every template has."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -7,8 +8,8 @@ import humanize
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
 from django.http import HttpRequest
-from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from clusterhub.hosts import fold_hosts
 from clusterhub.models import Environment, Node, Workspace
@@ -51,6 +52,12 @@ def colour(status: str) -> str:
 @register.filter
 def words(code: str) -> str:
     return code.replace("_", " ")
+
+
+@register.filter
+def with_code(text: str) -> SafeString:
+    """Fixes and hints put what is to be typed between backticks."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter

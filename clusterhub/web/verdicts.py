@@ -39,7 +39,7 @@ def measurements(actor: Actor, run: Run) -> dict[str, Any]:
 def test_actions(actor: Actor, run: Run) -> dict[str, Any]:
     cluster = None if run.imported or not run.cluster or run.cluster.retired else run.cluster
     can_pin = actor.can_operate and cluster and run.peak_busbw_gb_s and (run.result or {}).get("ran_correctly")
-    can_repeat = actor.can_operate and cluster and run.full and not run.running
+    can_repeat = actor.can_operate and cluster and not run.running
     return {"run": run, "can_pin": can_pin, "can_repeat": can_repeat, "baseline_id": cluster and cluster.baseline_id}
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from clusterhub.models import Cluster
 from clusterhub.services.clusters.variables import parse_variables, variables_text
+from clusterhub.web.tags import with_code
 
 
 @pytest.mark.parametrize(
@@ -25,6 +26,10 @@ def test_pasted_variables_are_read_as_they_are_meant(line, value):
 @given(st.text(" \"'#=a"))
 def test_saving_the_settings_form_changes_no_variable(value):
     assert parse_variables(variables_text({"A": value})) == {"A": value}
+
+
+def test_a_fix_shows_its_commands_as_code_and_the_rest_as_text():
+    assert with_code("<b> Run `a <b>`, ` once") == "&lt;b&gt; Run <code>a &lt;b&gt;</code>, ` once"
 
 
 @pytest.fixture

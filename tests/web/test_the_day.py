@@ -80,6 +80,15 @@ def test_the_grid_counts_the_nodes_that_a_refusal_offers(hub):
         expect(page.locator("#run")).to_contain_text("passed", timeout=RUN)
         expect(page.locator("#run")).to_contain_text("3 nodes")
 
+        press(page, "Run again…")
+        page.get_by_label("Largest message").fill("64M")
+        page.get_by_label("NCCL tuning variables").fill("NCCL_ALGO=Ring")
+        press(page, "Run test")
+        expect(page.locator("#run")).to_contain_text("3 nodes")
+        press(page, "Run again…")
+        expect(page.get_by_label("Largest message")).to_have_value("64M")
+        expect(page.get_by_label("NCCL tuning variables")).to_have_value("NCCL_ALGO=Ring")
+
         lab.change("gpu-1", busy_gpus=())
         page.goto(f"/acceptances/{hub.post('/clusters/mixed/acceptances')['id']}")
         press(page, f"Exclude {lab.address('gpu-2')}")
