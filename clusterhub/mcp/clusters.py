@@ -10,7 +10,7 @@ from clusterhub.services.readings import overview
 
 class GetCluster(reading.GetCluster):
     node_limit: int = Field(
-        16, ge=0, le=MAX_HOSTS, description="Most nodes to list one by one, 0 to 4096. Default: 16."
+        32, ge=0, le=MAX_HOSTS, description="Most nodes to list one by one, 0 to 4096. Default: 32."
     )
 
 

@@ -43,7 +43,6 @@ tools = [
         read_only=True,
         waits=True,
         detail=TEST_DETAIL,
-        detail_by_default=True,
     ),
     Tool(
         "list_nccl_tests",

@@ -29,12 +29,12 @@ class Wait(Input):
     )
 
 
-def _detail(default: bool) -> tuple[type[bool], Any]:
-    meaning = (
-        "Whether a test comes with its commands, each size's out-of-place and in-place readings, and the sources of "
-        f"the expected figure. They are two thirds of it. Default: {str(default).lower()}."
+class Detail(Input):
+    detail: bool = Field(
+        True,
+        description="False leaves out a test's commands, each size's out-of-place and in-place readings, and the "
+        "sources of the expected figure, which are two thirds of it. Default: true.",
     )
-    return bool, Field(default, description=meaning)
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,14 @@ class Tool:
     shown_as: type[BaseModel] | None = None
     # Adds `detail`, without which these fields are left out. In the form of pydantic's `exclude`.
     detail: dict[str, Any] | None = None
-    detail_by_default: bool = False
 
     def open_to(self, role: Role) -> bool:
         return role.rank >= self.operation.role.rank and (self.read_only or role != Role.VIEWER)
 
     @functools.cached_property
     def arguments(self) -> type[BaseModel]:
-        bases = (Scope, *([Wait] if self.waits else []), self.input or self.operation.input)
-        added: dict[str, Any] = {"detail": _detail(self.detail_by_default)} if self.detail else {}
-        return create_model(self.name, __base__=bases, **added)
+        added = [base for base, wanted in ((Wait, self.waits), (Detail, self.detail)) if wanted]
+        return create_model(self.name, __base__=(Scope, *added, self.input or self.operation.input))
 
     @functools.cached_property
     def definition(self) -> types.Tool:

@@ -92,6 +92,8 @@ def _describe(problem: ErrorDetails) -> str:
         message = "Unknown argument"
     elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "name":
         message = "Use letters, digits, spaces, dots, dashes and underscores, with at least one letter"
+    elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "cursor":
+        message = "Pass the `next_cursor` of the previous page, as it was given"
     return f"{field}: {message}." if field else f"{message}."
 
 

@@ -23,6 +23,10 @@ def test_lists_are_also_under_their_cluster(send):
     assert send("GET", "/clusters/three/tests").status_code == 404
 
 
+def test_a_made_up_cursor_is_explained(send):
+    assert "`next_cursor` of the previous page" in send("GET", "/clusters?cursor=page-2").json()["message"]
+
+
 def test_a_wrong_method_is_refused_like_any_other_mistake(send):
     response = send("GET", "/clusters/one/diagnoses")
     assert (response.status_code, response["Allow"]) == (405, "POST")

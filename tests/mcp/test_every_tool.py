@@ -70,9 +70,9 @@ async def act_on(call, search):
     test = await call.finish("get_nccl_test", await call("exclude_and_retest", id=search["id"]))
     assert test["status"] == "passed"
     brief = await call("get_nccl_test", id=test["id"], detail=False)
-    assert (await call("get_cluster", id="slow-node"))["last_test"] == brief
+    assert (await call("get_cluster", id="slow-node", detail=False))["last_test"] == brief
     assert len(json.dumps(brief, separators=",:")) < 5000 and brief["result"]["sizes"][-1]["busbw_gb_s"] > 300
-    assert (await call("get_cluster", id="slow-node", detail=True))["last_test"] == test
+    assert (await call("get_cluster", id="slow-node"))["last_test"] == test
     assert (await call("list_nccl_tests", cluster="slow-node"))["tests"][0]["id"] == test["id"]
     await call("set_nccl_baseline", id="slow-node", test_id=test["id"])
     assert (await call("get_nccl_trend", id="slow-node"))["baseline_id"] == test["id"]
