@@ -70,6 +70,7 @@ def test_pages_fit_the_screen_and_pass_axe(hub, look):
 @pytest.mark.parametrize("role", [Role.VIEWER, Role.OPERATOR])
 def test_a_member_is_offered_nothing_that_would_be_refused(hub, role):
     with hub.browser() as page:
+        page.goto("about:blank")  # An update of the open page would bring the administrator's cookies back.
         page.context.clear_cookies()
         page.goto(hub.post("/invitations", role=role)["path"])
         page.get_by_label("User name").fill(role)
