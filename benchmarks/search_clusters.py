@@ -24,6 +24,8 @@ def names(count: int) -> tuple[str, ...]:
 def search(survey: Survey, measure: Measure) -> Report:
     history: list[Measured] = []
     while not isinstance(step := plan(survey, history), Report):
+        for members in ([node for team in teams for node in team] for teams in step.teams.values()):
+            assert len(members) == len(set(members)), "No node can be in two teams at once."
         readings = [Reading(team, path, measure(team, path)) for path, teams in step.teams.items() for team in teams]
         history.append(Measured(step.stage, readings))
     return step

@@ -16,7 +16,7 @@ SEVERAL_PARTNERS = 3
 _NAMED_FROM = 3
 _BEYOND_DOUBT = 1000
 # Where many pairs stray, some healthy node is bound to meet several, and their rate is only roughly known.
-_MANY_STRAYS, _NAMED_AMONG_STRAYS_FROM = 0.06, 50
+_MANY_STRAYS, _NAMED_AMONG_STRAYS_FROM = 0.06, 20
 # A node is cleared while its readings favour a fault by less than this factor.
 _CLEARED_UNDER = 3
 # A node that is this evidently slow makes it likelier that others are too.
@@ -34,9 +34,10 @@ class Evidence:
     """`able` nodes have run fast with someone, so a low reading with one of them counts against the other node."""
 
     def __init__(
-        self, nodes: Sequence[str], readings: Iterable[Reading], switches: Mapping[str, str], lost: Iterable[str]
+        self, nodes: Sequence[str], readings: Sequence[Reading], switches: Mapping[str, str], lost: Iterable[str]
     ) -> None:
         values = _best_of_each_pair(nodes, readings)
+        self.times_measured = Counter(frozenset(reading.nodes) for reading in readings)
         self.level = _level_of(values)
         self.offsets = {
             node: {partner: value - self.level.centre for partner, value in partners.items()}

@@ -30,8 +30,9 @@ class Pairing:
         cleared = set.intersection(*(evidence.cleared for evidence in self._evidence.values()))
         pairs = self._suspects_with_their_likes()
         taken = {node for pair in pairs for node in pair}
-        suspects = [node for node in self._nodes if node not in cleared and node not in taken]
-        pairs += self._suspects_with_cleared(suspects, [node for node in self._nodes if node in cleared])
+        free = [node for node in self._nodes if node not in taken]
+        suspects = [node for node in free if node not in cleared]
+        pairs += self._suspects_with_cleared(suspects, [node for node in free if node in cleared])
         taken = {node for pair in pairs for node in pair}
         rest = [node for node in self._nodes if node not in taken]
         if len(rest) % 2:

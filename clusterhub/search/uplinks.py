@@ -97,8 +97,8 @@ class Uplinks:
         return {node: self._distance(own, island) for island in others for node in island.nodes}
 
     def _was_stray(self, suspect: str, partner: str) -> bool:
-        """Two slow nodes read as the slower does, or their slowdowns compound. Any other meeting proves nothing."""
-        if partner not in self.suspects:
+        """Two slow nodes read as the slower does, or their slowdowns compound. Any other meeting is tried again."""
+        if partner not in self.suspects or self._evidence.times_measured[frozenset((suspect, partner))] > 1:
             return False
         one, other = self.suspects[suspect], self.suspects[partner]
         offset, tolerance = self._evidence.offsets[suspect][partner], self._evidence.level.tolerance
