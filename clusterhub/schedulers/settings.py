@@ -1,16 +1,35 @@
 """What an admin can say about a cluster's scheduler. Every field is optional."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
-from clusterhub.fields import Endpoint, RemotePath
+from clusterhub.fields import Endpoint, RemotePath, explained
 
 # No value can start with a dash, so none can become an option.
-_SLURM_NAMES = r"^\w[\w.,@+-]{0,199}$"
-_DNS_LABEL = r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"
-_DNS_NAME = r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"
-_NO_SPACES = r"^[\w\[][\w.:@/\[\]+-]{0,299}$"
+SlurmNames = Annotated[
+    str, StringConstraints(pattern=r"^\w[\w.,@+-]{0,199}$"), explained("Give Slurm's name for it, with no spaces")
+]
+DnsLabel = Annotated[
+    str,
+    StringConstraints(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$"),
+    explained("Use up to 63 lower-case letters, digits and dashes"),
+]
+DnsName = Annotated[
+    str,
+    StringConstraints(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$"),
+    explained("Use lower-case letters, digits, dots and dashes"),
+]
+Address = Annotated[
+    str,
+    StringConstraints(pattern=r"^[\w\[][\w.:@/\[\]+-]{0,299}$"),
+    explained("Give one name or address, with no spaces"),
+]
+TaintKeys = Annotated[
+    str,
+    StringConstraints(pattern=r"^\w[\w./, -]{0,999}$"),
+    explained("Give only the taints' keys, separated by commas"),
+]
 
 
 class SchedulerSettings(BaseModel):
@@ -28,58 +47,48 @@ class SchedulerSettings(BaseModel):
         title="Slurm login node",
         description="[user@]host[:port] on which Slurm's commands run. Default: the first node that answers.",
     )
-    slurm_partition: str | None = Field(
+    slurm_partition: SlurmNames | None = Field(
         None,
-        pattern=_SLURM_NAMES,
         title="Slurm partition",
         description="Partition for allocations. Default: one that is up and has all the nodes, Slurm's default first.",
     )
-    slurm_account: str | None = Field(
-        None, pattern=_SLURM_NAMES, title="Slurm account", description="Account that allocations are charged to."
+    slurm_account: SlurmNames | None = Field(
+        None, title="Slurm account", description="Account that allocations are charged to."
     )
-    slurm_qos: str | None = Field(
-        None, pattern=_SLURM_NAMES, title="Slurm QOS", description="Quality of service for allocations."
-    )
-    slurm_reservation: str | None = Field(
+    slurm_qos: SlurmNames | None = Field(None, title="Slurm QOS", description="Quality of service for allocations.")
+    slurm_reservation: SlurmNames | None = Field(
         None,
-        pattern=_SLURM_NAMES,
         title="Slurm reservation",
         description="Reservation for allocations. Its nodes count as free; those of any other do not.",
     )
-    slurm_mpi: str | None = Field(
+    slurm_mpi: SlurmNames | None = Field(
         None,
-        pattern=_SLURM_NAMES,
         title="srun --mpi",
         description="MPI plug-in with which srun starts nccl-tests. Default: pmix if Slurm lists it, else pmi2.",
     )
-    kubernetes_namespace: str | None = Field(
+    kubernetes_namespace: DnsLabel | None = Field(
         None,
-        pattern=_DNS_LABEL,
         title="Kubernetes namespace",
         description="Namespace of the placeholder pods that hold GPUs during a run. Default: default.",
     )
-    kubernetes_image: str | None = Field(
+    kubernetes_image: Address | None = Field(
         None,
-        pattern=_NO_SPACES,
         title="Placeholder image",
         description="Image of the placeholder pods; it must have `sleep`. Default: busybox:1.37.",
     )
-    kubernetes_priority_class: str | None = Field(
+    kubernetes_priority_class: DnsName | None = Field(
         None,
-        pattern=_DNS_NAME,
         title="Placeholder priority class",
         description="Priority class of the placeholder pods. Default: the cluster's own default.",
     )
-    kubernetes_tolerations: str | None = Field(
+    kubernetes_tolerations: TaintKeys | None = Field(
         None,
-        pattern=r"^\w[\w./, -]{0,999}$",
         title="Tolerated taints",
         description="Keys of the taints, separated by commas, that do not keep ClusterHub off a node. "
         "nvidia.com/gpu and the clouds' own GPU and spot taints are always tolerated.",
     )
-    ray_address: str | None = Field(
+    ray_address: Address | None = Field(
         None,
-        pattern=_NO_SPACES,
         title="Ray address",
         description="host:port of Ray's head, as the nodes see it. Default: the address that the nodes' Ray uses.",
     )

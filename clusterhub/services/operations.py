@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from pydantic_core import ErrorDetails
 
 from clusterhub.errors import Fault, HubError, Invalid, Unavailable
+from clusterhub.fields import explained
 from clusterhub.models import Role
 from clusterhub.services.actors import Actor
 
@@ -23,7 +24,11 @@ Out = TypeVar("Out")
 Id = Annotated[int, Field(ge=1, le=2**53)]
 Reference = Id | Annotated[str, StringConstraints(min_length=1, max_length=400)]
 # Not all digits, so that a name can stand wherever an id can.
-Name = Annotated[str, StringConstraints(max_length=64, pattern=r"^([0-9][0-9 ._-]*)?[A-Za-z][A-Za-z0-9 ._-]*$")]
+Name = Annotated[
+    str,
+    StringConstraints(max_length=64, pattern=r"^([0-9][0-9 ._-]*)?[A-Za-z][A-Za-z0-9 ._-]*$"),
+    explained("Use up to 64 letters, digits, spaces, dots, dashes and underscores, with at least one letter"),
+]
 
 
 class Input(BaseModel):
@@ -90,10 +95,6 @@ def _describe(problem: ErrorDetails) -> str:
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")
     if problem["type"] == "extra_forbidden":
         message = "Unknown argument"
-    elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "name":
-        message = "Use letters, digits, spaces, dots, dashes and underscores, with at least one letter"
-    elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "cursor":
-        message = "Pass the `next_cursor` of the previous page, as it was given"
     return f"{field}: {message}." if field else f"{message}."
 
 

@@ -5,13 +5,16 @@ from typing import Annotated, Generic, TypeVar
 from django.db.models import Model, QuerySet
 from pydantic import BaseModel, Field
 
+from clusterhub.fields import explained
 from clusterhub.services.operations import Input
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
 
 Cursor = Annotated[
-    str | None, Field(pattern=r"^[0-9]{1,15}$", description="`next_cursor` of the previous page. Default: the start.")
+    str | None,
+    Field(pattern=r"^[0-9]{1,15}$", description="`next_cursor` of the previous page. Default: the start."),
+    explained("Pass the `next_cursor` of the previous page, as it was given"),
 ]
 NextCursor = Annotated[str | None, Field(description="Pass as `cursor` for the next page. Null on the last page.")]
 

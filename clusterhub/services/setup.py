@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from clusterhub.errors import HubError
+from clusterhub.fields import RemotePath
 from clusterhub.hosts import short_hosts
 from clusterhub.models import Cluster, Role, Run, RunKind
 from clusterhub.nccl.installation import folder_for
@@ -13,7 +14,7 @@ from clusterhub.nccl.options import Hosts
 from clusterhub.remote.ssh import Shell
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import on_retirement
-from clusterhub.services.clusters.settings import RemotePath, require_access_to
+from clusterhub.services.clusters.settings import require_access_to
 from clusterhub.services.execution.claims import gpus_to_use, installation_name
 from clusterhub.services.execution.installer import INSTALL_SECONDS, Installer, NodeSetup, Recipient, uninstall
 from clusterhub.services.jobs import Job, Outcome, handles, queue

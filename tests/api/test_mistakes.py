@@ -1,5 +1,8 @@
 """What a newcomer guesses either works or says what to do."""
 
+import json
+import re
+
 import pytest
 
 from clusterhub.services.access.tokens import create_token
@@ -25,6 +28,15 @@ def test_lists_are_also_under_their_cluster(send):
 
 def test_a_made_up_cursor_is_explained(send):
     assert "`next_cursor` of the previous page" in send("GET", "/clusters?cursor=page-2").json()["message"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"name": "!"}, {"python": "-c"}, {"scheduler": {"slurm_qos": "a b"}}, {"scheduler": {"ray_address": "-x"}}],
+)
+def test_a_rule_is_given_in_words_and_not_as_a_pattern(send, change):
+    message = send("PATCH", "/clusters/one", json.dumps(change)).json()["message"]
+    assert re.fullmatch(r"[\w.]+: (Use|Give) [^^$]+", message), message
 
 
 def test_a_wrong_method_is_refused_like_any_other_mistake(send):

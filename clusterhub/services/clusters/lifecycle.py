@@ -8,12 +8,13 @@ from django.utils import timezone
 from pydantic import Field, StringConstraints
 
 from clusterhub.errors import Conflict, Invalid
+from clusterhub.fields import Endpoint
 from clusterhub.hosts import expand_hosts
 from clusterhub.models import Cluster, ClusterStatus, Node, NodeStatus, Role, RunStatus
 from clusterhub.services import audit, live
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
-from clusterhub.services.clusters.settings import ClusterSettings, Endpoint, apply_settings
+from clusterhub.services.clusters.settings import ClusterSettings, apply_settings
 from clusterhub.services.jobs import every, request_cancel
 from clusterhub.services.lookup import changing, find_cluster, find_live_cluster
 from clusterhub.services.operations import Name, operation

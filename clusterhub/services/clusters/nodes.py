@@ -5,13 +5,14 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints
 
 from clusterhub.errors import Busy, Conflict, TooLarge
+from clusterhub.fields import explained
 from clusterhub.hosts import MAX_HOSTS, expand_hosts, fold_hosts
 from clusterhub.models import Cluster, Node, Role, RunStatus
 from clusterhub.services import audit
 from clusterhub.services.actors import Actor
 from clusterhub.services.clusters.lifecycle import HostList
 from clusterhub.services.clusters.reading import ClusterDetail, ClusterRef, describe_cluster
-from clusterhub.services.clusters.settings import Interface, explained, require_access_to
+from clusterhub.services.clusters.settings import Interface, require_access_to
 from clusterhub.services.lookup import changing, find_live_cluster, find_node, require_in_service, select_nodes
 from clusterhub.services.operations import Input, Reference, operation
 from clusterhub.services.provisioning import await_machines

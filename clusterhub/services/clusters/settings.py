@@ -1,13 +1,11 @@
 """What an admin can say about a cluster, and how it is checked and stored."""
 
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, StringConstraints, ValidationError, WrapValidator
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from clusterhub.errors import Forbidden
-from clusterhub.fields import Endpoint as Endpoint
-from clusterhub.fields import RemotePath as RemotePath
+from clusterhub.fields import Endpoint, RemotePath, explained
 from clusterhub.models import Cluster
 from clusterhub.nccl.expected import parse_interconnect
 from clusterhub.remote.kubernetes import local_access
@@ -19,18 +17,6 @@ from clusterhub.services.operations import Input, Name
 
 Stack = Literal["none", "slurm", "kubernetes", "ray"]
 Engine = Literal["auto", "nccl-tests", "pytorch"]
-
-
-def explained(rule: str) -> WrapValidator:
-    """Refuses text with the rule in words, where pydantic would quote the regular expression."""
-
-    def check(given: Any, validate: Callable[[Any], Any]) -> Any:
-        try:
-            return validate(given)
-        except ValidationError:
-            raise ValueError(rule) from None
-
-    return WrapValidator(check)
 
 
 Interface = Annotated[

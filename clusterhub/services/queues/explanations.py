@@ -8,6 +8,7 @@ from typing import IO, Annotated
 from pydantic import Base64Bytes, Field, StringConstraints
 
 from clusterhub.errors import Busy, Invalid, NotFound
+from clusterhub.fields import explained
 from clusterhub.kueue import answers
 from clusterhub.kueue.explainer import Explainer
 from clusterhub.kueue.files import Loader
@@ -22,7 +23,11 @@ from clusterhub.services.paging import Cursor
 from clusterhub.services.queues.readings import ClusterChoice, explainer_for, find_kubernetes
 
 ObjectName = Annotated[str, StringConstraints(min_length=1, max_length=320)]
-Namespace = Annotated[str, StringConstraints(max_length=63, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+Namespace = Annotated[
+    str,
+    StringConstraints(max_length=63, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$"),
+    explained("Give one namespace, such as team-a"),
+]
 
 # Parsed objects take several times the memory of their text.
 _uploads = threading.Semaphore(2)
