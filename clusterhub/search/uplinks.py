@@ -59,13 +59,14 @@ class Uplinks:
     def meetings(self, free: set[str], are_neighbours: Callable[[str, str], bool]) -> list[tuple[str, str]]:
         """Pairs to try now, not disjoint. The rounds allow only a few, so the likeliest to share an uplink lead."""
         due = free & self._due_to_meet()
-        # Routes over one uplink can differ, so a few suspects meet even if they do not read alike.
-        reach = math.inf if self._few else _ALIKE_WITHIN
+        # Routes over one uplink can differ, so a few suspects that have had all their sound partners meet regardless.
+        plenty = min(SEVERAL_PARTNERS + 1, len(self._evidence.able))
+        spare = {node for node in due if self._few and len(self._evidence.telling(node)) >= plenty}
         distances = {
             (one, other): distance
             for one in sorted(due)
             for other, distance in self._unmet(one).items()
-            if distance < reach and (other in due or other not in self.suspects)
+            if (distance < _ALIKE_WITHIN or {one, other} <= spare) and (other in due or other not in self.suspects)
         }
 
         def rank(pair: tuple[str, str]) -> tuple[bool, bool, bool, float]:
