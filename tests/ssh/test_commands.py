@@ -1,10 +1,10 @@
 import os
-import time
+import threading
 
 import psutil
 import pytest
 
-from clusterhub.remote.ssh import Shell, read_many
+from clusterhub.remote.ssh import Shell
 from tests.rig import wait_until
 from tests.ssh.conftest import failure
 
@@ -103,12 +103,16 @@ def test_many_processes_are_read_together_past_descriptor_1024(server, cleanup):
     for _ in range(1100):
         cleanup.callback(os.close, os.open(os.devnull, os.O_RDONLY))
     processes = [server.shell().start(f"read go; echo {number}") for number in range(12)]
+    news = threading.Event()
     for process in processes:
+        process.announce_to(news)
         process.write(b"\n")
-    outputs, deadline = [], time.monotonic() + 60
-    while not all(process.ended for process in processes) and time.monotonic() < deadline:
-        outputs += read_many(processes, 30)
-    for number, process in enumerate(processes):
-        own = [output for output in outputs if output.process is process]
+    outputs = {process: [] for process in processes}
+    while not all(process.ended for process in processes):
+        assert news.wait(60)
+        news.clear()
+        for process in processes:
+            outputs[process] += filter(None, [process.poll()])
+    for number, own in enumerate(outputs.values()):
         assert "".join(output.stdout for output in own) == f"{number}\n"
         assert sum(output.ended for output in own) == 1

@@ -4,7 +4,7 @@ from clusterhub.remote.ssh.errors import SshError
 from clusterhub.remote.ssh.keys import check_private_key, fingerprint, generate_key
 from clusterhub.remote.ssh.parallel import fan_out
 from clusterhub.remote.ssh.pool import close_all
-from clusterhub.remote.ssh.process import Output, Process, read_many
+from clusterhub.remote.ssh.process import Output, Process
 from clusterhub.remote.ssh.shell import Completed, Shell
 from clusterhub.remote.ssh.target import Target
 
@@ -20,5 +20,4 @@ __all__ = [
     "fan_out",
     "fingerprint",
     "generate_key",
-    "read_many",
 ]

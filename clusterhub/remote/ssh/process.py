@@ -1,10 +1,9 @@
-"""A running command, and reading many of them from one thread."""
+"""A running command."""
 
 import codecs
 import re
 import threading
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -31,7 +30,6 @@ _SIGNAL_SECONDS = 3
 class Output(NamedTuple):
     """What a process has printed since it was last read. Exactly one Output of each process has `ended` set."""
 
-    process: "Process"
     stdout: str
     stderr: str
     ended: bool
@@ -105,7 +103,19 @@ class Process:
 
     def read(self, timeout: float = 0) -> Output:
         """New output, waiting up to `timeout` seconds for some."""
-        return next(iter(read_many([self], timeout)), Output(self, "", "", False))
+        deadline, news = time.monotonic() + timeout, self._bell.listener
+        while True:
+            news.clear()
+            if output := self.poll():
+                return output
+            # A profile that prints without end rings the bell and yields no output.
+            if self.ended or (left := deadline - time.monotonic()) <= 0 or not news.wait(left):
+                return Output("", "", False)
+
+    def announce_to(self, news: threading.Event) -> None:
+        """Sets the event whenever there may be something to poll, so that one thread can wait for many processes."""
+        self._bell.listener = news
+        news.set()
 
     def terminate(self) -> None:
         """Sends SIGTERM to the command's process group. SSH has a request for this, which sshd ignores for root."""
@@ -120,7 +130,7 @@ class Process:
             self.ended = True
             self._connection.close()
 
-    def _collect(self) -> Output | None:
+    def poll(self) -> Output | None:
         if self.ended or not self._bell.rung:
             return None
         self._bell.rung = False
@@ -136,7 +146,7 @@ class Process:
         stdout, stderr = self._after_mark(self._stdout.decode(out, over), over), self._stderr.decode(err, over)
         if over:
             self._finish()
-        return Output(self, stdout, stderr, over) if stdout or stderr or over else None
+        return Output(stdout, stderr, over) if stdout or stderr or over else None
 
     def _after_mark(self, text: str, over: bool) -> str:
         if self._preamble is None:
@@ -162,18 +172,3 @@ class Process:
             self._connection.close()
         else:
             POOL.give_back(self._connection)
-
-
-def read_many(processes: Collection[Process], timeout: float) -> list[Output]:
-    """The new output of each process that has any, waiting up to `timeout` seconds for the first."""
-    deadline = time.monotonic() + timeout
-    news = threading.Event()
-    for process in processes:
-        process._bell.listener = news
-    while True:
-        outputs = [output for process in processes if (output := process._collect())]
-        if outputs or all(process.ended for process in processes) or not news.wait(deadline - time.monotonic()):
-            return outputs
-        news.clear()
-        if time.monotonic() > deadline:  # A profile that prints without end rings the bell and yields no output.
-            return []

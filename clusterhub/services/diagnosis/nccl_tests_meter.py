@@ -1,11 +1,11 @@
 """Measures with nccl-tests: a launch for each team."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from clusterhub.nccl.options import MIB
 from clusterhub.nccl.pacing import Sweep
+from clusterhub.remote.ssh import fan_out
 from clusterhub.search.model import WRONG_VALUES, Team
 from clusterhub.search.traffic import Traffic
 from clusterhub.services.diagnosis.meter import Figure, Meter, failure
@@ -14,7 +14,6 @@ from clusterhub.services.execution.launch import Ran, run_nccl_tests
 _ITERATIONS = 8
 _PILOT_BYTES, _PILOT_TEAMS = 16 * MIB, 16
 _SECONDS_AN_OPERATION = 0.25
-_MOST_AT_ONCE = 512
 
 
 class NcclTestsMeter(Meter):
@@ -49,8 +48,8 @@ class NcclTestsMeter(Meter):
             self.lost |= {host: error.message for host, error in ran.lost.items() if host in self.bed.shells}
             return _figure(ran, len(team) * len(traffic.gpus), patience)
 
-        with ThreadPoolExecutor(min(len(teams), _MOST_AT_ONCE), "search") as pool:
-            return list(pool.map(measure, teams))
+        done = dict(fan_out(teams, measure))
+        return [figure if isinstance(figure := done[team], Figure) else failure(figure.message) for team in teams]
 
     def _launch(self, team: Team, traffic: Traffic, size: int, patience: int) -> Ran:
         if self.interrupted or not self.lost.keys().isdisjoint(team):

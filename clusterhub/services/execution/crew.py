@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 from clusterhub.errors import HubError
 from clusterhub.nccl.commands import GUARD_COMMAND, HEARTBEAT_SECONDS, PATIENCE_SECONDS, guard_input
-from clusterhub.remote.ssh import Process, Shell, read_many
+from clusterhub.remote.ssh import Process, Shell
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -63,6 +63,7 @@ class Crew(Generic[Key]):
         self._lock = threading.Lock()
         self._connecting = threading.Semaphore(_CONNECTING_AT_ONCE)
         self._closed = threading.Event()
+        self._news = threading.Event()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
@@ -98,27 +99,25 @@ class Crew(Generic[Key]):
             if hand := self._hands.get(key):
                 hand.dismissed = True
                 hand.flush()
+                self._news.set()
 
     def read(self, timeout: float) -> list[Line[Key] | Ended[Key]]:
-        """Whole lines and endings, waiting up to `timeout` seconds for the first."""
+        """Whole lines and endings, waiting up to `timeout` seconds for news, which need not amount to either."""
+        self._news.wait(timeout)
+        self._news.clear()
         with self._lock:
             hands = dict(self._hands)
-            keys = {hand.process: key for key, hand in hands.items() if hand.process}
             events: list[Line[Key] | Ended[Key]] = [
                 Ended(key, None, hand.failure)
                 for key, hand in hands.items()
                 if not hand.process and (hand.failure or hand.dismissed)
             ]
-        if events or len(keys) < len(hands):
-            timeout = min(timeout, 0.01)
-        if not keys:
-            time.sleep(timeout)
-        for process, stdout, stderr, ended in read_many(keys, timeout):
-            key = keys[process]
-            for stream, text in (("stdout", stdout), ("stderr", stderr)):
-                events += [Line(key, stream, line) for line in hands[key].lines(stream, text, ended)]
-            if ended:
-                events.append(Ended(key, process.exit_status, process.error))
+        for key, hand in hands.items():
+            if hand.process and (output := hand.process.poll()):
+                for stream, text in (("stdout", output.stdout), ("stderr", output.stderr)):
+                    events += [Line(key, stream, line) for line in hand.lines(stream, text, output.ended)]
+                if output.ended:
+                    events.append(Ended(key, hand.process.exit_status, hand.process.error))
         with self._lock:
             for event in events:
                 if isinstance(event, Ended):
@@ -149,12 +148,14 @@ class Crew(Generic[Key]):
                 process = shell.start(GUARD_COMMAND)
         except HubError as error:
             hand.failure = error
+            self._news.set()
             return
         with self._lock:
             if hand.dismissed:
                 process.close()
             else:
                 hand.process = process
+                process.announce_to(self._news)
                 hand.flush()
 
     def _beat(self) -> None:

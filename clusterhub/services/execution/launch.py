@@ -23,6 +23,7 @@ LAST_WORDS_SECONDS = 2.0
 """After one node fails, how long the others get to say why: the first to exit is often not the one at fault."""
 HURRIED_SECONDS = 2.5
 """How long the nodes get to confirm that they are clean once time is up. They go on cleaning without the hub."""
+_STOP_CHECK_SECONDS = 0.5  # A search has hundreds of launches, and each that wakes competes for the GIL.
 _LAUNCHER = ""  # No host has this name.
 
 
@@ -121,7 +122,7 @@ class _Watch:
         started = heard = now = time.monotonic()
         deadline = started + seconds
         while self.awaited and not ran.cut:
-            events = self.crew.read(min(max(deadline - now, 0), 0.2))
+            events = self.crew.read(min(max(deadline - now, 0), _STOP_CHECK_SECONDS))
             for event in events:
                 if isinstance(event, Line):
                     self._take(event)
