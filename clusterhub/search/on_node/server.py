@@ -42,16 +42,16 @@ def algorithm_bandwidth(bench: "Bench", max_bytes: int) -> float:
         return seconds
 
     size = min(FIRST_BYTES, max_bytes)
-    seconds_each(size, 1)  # Connections are made on first use.
     # Every rank gets the same times, so all take the same steps. The faster of two keeps a hiccup from ending them.
     while True:
-        seconds = min(seconds_each(size, 1), seconds_each(size, 1))
-        if seconds >= LONG_ENOUGH_SECONDS or size >= max_bytes:
+        singles = [seconds_each(size, 1), seconds_each(size, 1)]
+        if min(singles) >= LONG_ENOUGH_SECONDS or size >= max_bytes:
             break
         size = min(4 * size, max_bytes)
-    iterations = min(max(int(SAMPLE_SECONDS / seconds), 1), MOST_ITERATIONS)
-    seconds = statistics.median(seconds_each(size, iterations) for _ in range(SAMPLES))
-    return size / seconds / 1e9
+    iterations = min(max(int(SAMPLE_SECONDS / min(singles)), 1), MOST_ITERATIONS)
+    samples = singles if iterations == 1 else []  # A slow pair holds up its whole round, so it repeats nothing.
+    samples += [seconds_each(size, iterations) for _ in range(SAMPLES - len(samples))]
+    return size / statistics.median(samples) / 1e9
 
 
 def await_listener(address: str, port: int) -> None:
