@@ -1,18 +1,15 @@
-"""Inspecting eight-GPU nodes through REST, beside clush and Ansible: python -m benchmarks.inspection [--hosts N]
+"""Inspecting eight-GPU nodes through REST, beside other tools: python -m benchmarks.inspection [--hosts N]
 
 Each host is a real OpenSSH server on loopback, whose nvidia-smi, /proc and /sys are those of a simulated node. The hub
-is a real `serve` that parses and stores every reading; clush only collects the same probe's output. A real node's
-report is many times longer than a simulated one, so give one with --report.
+is a real `serve` that parses and stores every reading; clush and pdsh only collect the same probe's output. A real
+node's report is many times longer than a simulated one, so give one with --report.
 """
 
 import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
-import threading
-import time
 
 from benchmarks.fanout import fleet_of, median_seconds, report
 from clusterhub.lab.machine import Machine
@@ -41,18 +38,6 @@ def ansible_facts(fleet):
     return subprocess.check_output(command, env=environment, stdin=subprocess.DEVNULL, text=True).count("| SUCCESS")
 
 
-def reply_seconds(hub, during):
-    """How long a small request takes while other work goes on."""
-    worker, times = threading.Thread(target=during), []
-    worker.start()
-    while worker.is_alive():
-        start = time.perf_counter()
-        hub.get("/clusters")
-        times.append(time.perf_counter() - start)
-        time.sleep(0.05)
-    return statistics.median(times), max(times)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=128)
@@ -70,16 +55,15 @@ def main():
         def refresh():
             return sum(node["status"] in ("up", "faulty") for node in hub.post("/clusters/bench/refresh")["nodes"])
 
-        def collect():
-            return fleet.clush(fleet.fresh, f"sh {fleet.folder}/probe.sh").count("</nvidia_smi_log>")
+        def collect(client):
+            return lambda: client(fleet.fresh, f"sh {fleet.folder}/probe.sh").count("</nvidia_smi_log>")
 
         def beside(name, peer, rounds):
             return median_seconds({"ClusterHub": refresh, name: peer}, lambda count: count == options.hosts, rounds)
 
         work = f"Inspect {options.hosts} nodes"
-        report(work, beside("clush with new connections", collect, options.rounds), 2)
-        usual, worst = reply_seconds(hub, refresh)
-        print(f"A request during that: median {usual * 1000:.0f} ms, worst {worst * 1000:.0f} ms")
+        for name, client in (("clush", fleet.clush), ("pdsh", fleet.pdsh)):
+            report(work, beside(f"{name} with new connections", collect(client), options.rounds), 2)
         if shutil.which("ansible"):
             report(work, beside("Ansible's hardware facts", lambda: ansible_facts(fleet), 1), 5)
         else:
