@@ -50,6 +50,7 @@ def watched(name, hub, browser):
     finally:
         done.set()
         sampler.join()
+        assert hub.process.poll() is None, f"The hub ended with status {hub.process.returncode}"
     pages, memory, threads = zip(*samples, strict=True)
     print(
         f"{name}: {time.perf_counter() - start:.1f} s, {sum(process.cpu_times()[:2]) - processor:.1f} s of processor, "

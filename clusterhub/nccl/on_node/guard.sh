@@ -25,7 +25,7 @@ relay() {
   while IFS= read -r -t "$patience" line; do
     [ -z "$line" ] || printf '%s\n' "$line"
   done
-  kill -TERM $$
+  kill -USR1 $$
 }
 
 end_everything() {
@@ -46,7 +46,7 @@ end_everything() {
     kill -KILL $left
     sleep 0.05
   done
-  kill -KILL "$relay"
+  [ -n "$relay_ended" ] || kill -KILL "$relay"
 }
 
 guard() {
@@ -54,6 +54,9 @@ guard() {
   shift 3
   local mark=clusterhub-$token status=143 stopped=
   trap 'stopped=yes' TERM HUP INT
+  # Once the relay has ended, its process id may pass to a stranger.
+  relay_ended=
+  trap 'stopped=yes relay_ended=yes' USR1
   # Only the command's own errors are wanted, not the shell's notices about its jobs.
   exec 3<&0 4>&2 2>/dev/null
   exec 5< <(relay <&3 4>&-)
