@@ -53,6 +53,14 @@ def test_a_command_that_exits_takes_its_daemons_with_it(rig):
     rig.wait_until_idle()
 
 
+def test_the_id_of_a_relay_that_has_ended_gets_no_signal(tmp_path):
+    spy = f'kill() {{ echo "$BASHPID $*" >>{tmp_path}/kills; builtin kill "$@"; }}\n'
+    guard = guard_input(["sleep", "500"], "r3lay", seconds=500).decode().removesuffix("\0")
+    subprocess.run(["bash", "-c", spy + guard], stdin=subprocess.DEVNULL, timeout=60)
+    (relay, *_), *later = map(str.split, (tmp_path / "kills").read_text().splitlines())
+    assert later and not any(relay in call for call in later)
+
+
 def test_the_node_keeps_the_deadline_by_itself(rig):
     with rig["n1"].shell().start(GUARD_COMMAND) as process:
         process.write(guard_input(STUBBORN, "t0ken", seconds=2, patience=500))
