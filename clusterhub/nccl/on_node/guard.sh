@@ -69,6 +69,7 @@ guard() {
   exec 5<&-
   set +m
   [ -n "$stopped" ] || { wait "$job"; status=$?; }
+  [[ -n $stopped && $status -gt 128 ]] && status=143 # Whichever signal ended the wait.
   end_everything
   exit "$status"
 }
