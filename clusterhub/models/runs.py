@@ -42,6 +42,11 @@ class RunQuerySet(models.QuerySet["Run"]):
         ended = [RunStatus.PASSED, RunStatus.FAILED]
         return self.filter(kind=RunKind.TEST, full=True, imported=False, interrupted=False, status__in=ended)
 
+    def newest_of_each(self, clusters: models.QuerySet[Cluster]) -> "RunQuerySet":
+        """One of these runs for each cluster that has any."""
+        newest = self.filter(cluster=models.OuterRef("pk")).order_by("-pk").values("pk")[:1]
+        return Run.objects.filter(pk__in=clusters.values(run=models.Subquery(newest)))
+
 
 class Run(models.Model):
     environment = models.ForeignKey(Environment, models.PROTECT, related_name="runs")

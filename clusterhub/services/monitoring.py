@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from django.db import Error as DatabaseError
-from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.db.models import Count
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric, Sample
 from prometheus_client.registry import Collector
@@ -22,11 +22,6 @@ def health() -> dict[str, bool]:
         return {"database": True, "worker": live_workers().exists()}
     except DatabaseError:
         return {"database": False, "worker": False}
-
-
-def last_full_tests(clusters: QuerySet[Cluster]) -> QuerySet[Run]:
-    newest = Run.objects.decisive().filter(cluster=OuterRef("pk")).order_by("-pk")
-    return Run.objects.filter(pk__in=clusters.values(test=Subquery(newest.values("pk")[:1])))
 
 
 @operation(Role.VIEWER)
@@ -57,7 +52,8 @@ class _Workspace(Collector):
         running = Run.objects.filter(cluster__in=self.served, status=RunStatus.RUNNING).values_list("cluster", "kind")
         yield self._gauge("runs_active", "Runs under way.", dict.fromkeys(running, 1), "kind")
 
-        tests = list(last_full_tests(self.served).values_list("cluster", "status", "created_at", "peak_busbw_gb_s"))
+        last = Run.objects.decisive().newest_of_each(self.served)
+        tests = list(last.values_list("cluster", "status", "created_at", "peak_busbw_gb_s"))
         passed = {(pk,): status == RunStatus.PASSED for pk, status, _, _ in tests}
         yield self._gauge("full_test_passed", "Whether the last full test passed.", passed)
         times = {(pk,): at.timestamp() for pk, _, at, _ in tests}

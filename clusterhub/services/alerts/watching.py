@@ -10,11 +10,10 @@ from django.db.models.fields.json import KT
 from django.utils.http import urlencode
 
 from clusterhub.hosts import short_hosts
-from clusterhub.models import Cluster, ClusterStatus, Node, NodeStatus, RunStatus
+from clusterhub.models import Cluster, ClusterStatus, Node, NodeStatus, Run, RunStatus
 from clusterhub.models.alerts import Alert, AlertState, Receiver
 from clusterhub.services.alerts.damping import TEST, WELL, Watch
 from clusterhub.services.jobs import every
-from clusterhub.services.monitoring import last_full_tests
 
 _TEST_NEWS = {
     "failed": "the full test failed",
@@ -68,8 +67,8 @@ def _states_of(clusters: QuerySet[Cluster]) -> dict[int, dict[str, str | None]]:
         state = _NODE_STATES.get(status)
         awaited = state == "down" and cluster_status == ClusterStatus.PROVISIONING
         states[pk][host] = None if awaited else state
-    tests = last_full_tests(clusters).values_list("cluster", "status", KT("result__baseline__outcome"))
-    for pk, status, baseline in tests:
+    tests = Run.objects.decisive().newest_of_each(clusters)
+    for pk, status, baseline in tests.values_list("cluster", "status", KT("result__baseline__outcome")):
         states[pk][TEST] = (
             "failed" if status == RunStatus.FAILED else "under_baseline" if baseline == "flagged" else WELL
         )

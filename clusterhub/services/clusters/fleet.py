@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Count, OuterRef, Q, Subquery, Sum
+from django.db.models import Count, Q, Sum
 from django.db.models.functions import Coalesce
 
 from clusterhub.models import Cluster, Environment, Node, NodeStatus, Run, RunKind
@@ -20,6 +20,5 @@ def totals(environment: Environment) -> dict[str, float | None]:
 
 def last_tests(cluster_ids: Sequence[int]) -> dict[int | None, Run]:
     tests = Run.objects.filter(kind=RunKind.TEST, imported=False)
-    newest = tests.filter(cluster=OuterRef("pk")).order_by("-pk")
-    ids = Cluster.objects.filter(pk__in=cluster_ids).values(test=Subquery(newest.values("pk")[:1]))
-    return {run.cluster_id: run for run in Run.objects.filter(pk__in=ids).defer("result", "command", "hosts")}
+    newest = tests.newest_of_each(Cluster.objects.filter(pk__in=cluster_ids))
+    return {run.cluster_id: run for run in newest.defer("result", "command", "hosts")}
